@@ -1,0 +1,71 @@
+package namespaces
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// A Source says which namespaces are wanted, and keeps saying so as that changes.
+// Several consumers may watch one Source at the same time.
+type Source interface {
+	// Validate reports a mistake in how the source was put together, such as an
+	// invalid name. It makes no request. Call Watch only after it returns nil.
+	Validate() error
+
+	// Watch calls report with each change, one call at a time, until ctx ends.
+	// It returns then, and not before, leaving no goroutine behind. report must
+	// not block for long or change the source.
+	Watch(ctx context.Context, report func(Change))
+}
+
+// A Change is the difference from what a Source reported before. The first
+// Change that is not Pending is the source's first answer, and may be empty.
+type Change struct {
+	// Added holds valid names that were not wanted before, Removed names that were.
+	Added, Removed []string
+
+	// Touched holds wanted names whose Namespace object has just been created or
+	// changed, which is when access to it tends to change too.
+	Touched []string
+
+	// Problems says what keeps the source from being up to date, by subject, such as
+	// `file "/etc/namespaces"`. A problem stands until its subject is reported with a nil error.
+	Problems map[string]error
+
+	// Pending marks a Change that carries only Problems, and so is no answer.
+	Pending bool
+}
+
+// All is every namespace, through one cluster-wide watch for each resource.
+// It is the only Source that needs a ClusterRoleBinding for namespaced kinds.
+func All() Source { return all{} }
+
+// IsAll reports whether source is [All], whose answer names no namespace.
+func IsAll(source Source) bool {
+	_, ok := source.(all)
+	return ok
+}
+
+type all struct{}
+
+func (all) Validate() error { return nil }
+
+func (all) Watch(ctx context.Context, report func(Change)) {
+	report(Change{})
+	<-ctx.Done()
+}
+
+// ValidateNames returns an error that quotes each name that no namespace can have.
+func ValidateNames(names ...string) error {
+	var errs []error
+	for _, name := range names {
+		if faults := validation.IsDNS1123Label(name); len(faults) > 0 {
+			errs = append(errs, fmt.Errorf("invalid namespace name %q: %s", name, strings.Join(faults, "; ")))
+		}
+	}
+	return errors.Join(errs...)
+}
