@@ -26,6 +26,9 @@ func (v Verdict) String() string {
 	}
 }
 
+// MarshalText makes a Verdict a string in JSON.
+func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
 // A Result is the answer for one namespace.
 type Result struct {
 	Verdict Verdict
@@ -42,5 +45,5 @@ func lacking(missing []rbacv1.PolicyRule, reason string) Result {
 	if len(missing) == 0 {
 		return Result{Verdict: Allowed}
 	}
-	return Result{Verdict: Denied, Missing: compact(missing), Reason: reason}
+	return Result{Verdict: Denied, Missing: Compact(missing), Reason: reason}
 }

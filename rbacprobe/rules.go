@@ -45,6 +45,7 @@ func Validate(rules []rbacv1.PolicyRule) error {
 }
 
 // Describe puts rules on one line, such as "list, watch on deployments.apps; create on pods/exec".
+// A rule without verbs is described by its resources alone.
 func Describe(rules []rbacv1.PolicyRule) string {
 	var clauses []string
 	for _, rule := range rules {
@@ -54,7 +55,10 @@ func Describe(rules []rbacv1.PolicyRule) string {
 				targets = append(targets, qualify(group, resource))
 			}
 		}
-		clause := enumerate(rule.Verbs) + " on " + enumerate(targets)
+		clause := enumerate(targets)
+		if len(rule.Verbs) > 0 {
+			clause = enumerate(rule.Verbs) + " on " + clause
+		}
 		if len(rule.ResourceNames) > 0 {
 			clause += " named " + enumerate(rule.ResourceNames)
 		}
@@ -97,9 +101,10 @@ func permissions(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
 	return slices.CompactFunc(all, func(a, b rbacv1.PolicyRule) bool { return compareRules(a, b) == 0 })
 }
 
-// compact joins sorted permissions into few rules that grant exactly the same.
-func compact(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
-	rules = merge(rules, func(r *rbacv1.PolicyRule) *[]string { return &r.Verbs })
+// Compact returns few rules that grant exactly what rules do, sorted by group and resource.
+// The result does not depend on how the permissions were ordered, grouped or repeated.
+func Compact(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
+	rules = merge(permissions(rules), func(r *rbacv1.PolicyRule) *[]string { return &r.Verbs })
 	rules = merge(rules, func(r *rbacv1.PolicyRule) *[]string { return &r.ResourceNames })
 	return merge(rules, func(r *rbacv1.PolicyRule) *[]string { return &r.Resources })
 }

@@ -1,0 +1,28 @@
+package rbacprobe
+
+// An Action is what [Bind] did about one RoleBinding.
+type Action string
+
+const (
+	// Created means that the binding was missing.
+	Created Action = "created"
+	// Configured means that the binding had another role or other subjects.
+	Configured Action = "configured"
+	// Unchanged means that the binding was right already, whoever owns it.
+	Unchanged Action = "unchanged"
+	// Pruned means that the binding was deleted, because its namespace is not selected.
+	Pruned Action = "pruned"
+	// Skipped means that the namespace is being deleted, or that a finalizer holds a deleted binding.
+	Skipped Action = "skipped"
+	// Failed means that the binding is not as it should be.
+	Failed Action = "failed"
+)
+
+// An Outcome is an Action in one namespace.
+type Outcome struct {
+	// Namespace is empty for a failure of the source, or of the list of RoleBindings.
+	Namespace string
+	Action    Action
+	// Err says why the Action is Failed or Skipped.
+	Err error
+}
