@@ -1,0 +1,181 @@
+package namespaces
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Union wants what any of the sources wants. With [All] among them, it is All.
+func Union(sources ...Source) Source {
+	if slices.ContainsFunc(sources, IsAll) && validateParts("Union", withoutAll(sources)) == nil {
+		return All()
+	}
+	return combine("Union", withoutAll(sources), func(_ string, in []bool) (bool, error) { return slices.Contains(in, true), nil })
+}
+
+// Intersect wants what every one of the sources wants. [All] among them changes nothing.
+func Intersect(sources ...Source) Source {
+	parts := withoutAll(sources)
+	switch {
+	case len(sources) == 0:
+		return invalid{errors.New("namespaces.Intersect needs at least one source")}
+	case len(parts) == 0:
+		return All()
+	}
+	return combine("Intersect", parts, func(_ string, in []bool) (bool, error) { return !slices.Contains(in, false), nil })
+}
+
+// Except wants what source wants and excluded does not. Neither may be [All].
+func Except(source, excluded Source) Source {
+	return combine("Except", []Source{source, excluded}, func(_ string, in []bool) (bool, error) { return in[0] && !in[1], nil })
+}
+
+// Within checks that source is a subset of bound. It wants what both want, and reports
+// each name that only source wants as a problem. Only within [All] may source be All.
+func Within(source, bound Source) Source {
+	if IsAll(bound) {
+		return Intersect(source)
+	}
+	return combine("Within", []Source{source, bound}, func(_ string, in []bool) (bool, error) {
+		if in[0] && !in[1] {
+			return false, errors.New("left out, because it is not among the namespaces that this set must stay within: add it there, or remove it here")
+		}
+		return in[0], nil
+	})
+}
+
+func withoutAll(sources []Source) []Source { return slices.DeleteFunc(slices.Clone(sources), IsAll) }
+
+// A rule says whether a name is wanted, given which parts want it. At least one does.
+type rule func(name string, in []bool) (bool, error)
+
+type combination struct {
+	parts []Source
+	rule  rule
+}
+
+// combine applies a rule to parts. Errors name the caller as function.
+func combine(function string, parts []Source, rule rule) Source {
+	if err := validateParts(function, parts); err != nil {
+		return invalid{err}
+	}
+	return combination{parts, rule}
+}
+
+func validateParts(function string, parts []Source) error {
+	errs := make([]error, len(parts))
+	for i, part := range parts {
+		switch {
+		case part == nil:
+			errs[i] = fmt.Errorf("namespaces.%s was given a nil source", function)
+		case IsAll(part):
+			errs[i] = fmt.Errorf(`namespaces.%s cannot take All, which names no namespace: use Discover with the pattern "*"`, function)
+		default:
+			errs[i] = part.Validate()
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (combination) Validate() error { return nil }
+
+func (c combination) Watch(ctx context.Context, report func(Change)) {
+	w := &combinationWatch{
+		combination: c,
+		ledger:      newLedger(report),
+		silent:      sets.New[int](),
+		in:          map[string][]bool{},
+		problems:    map[string][]error{},
+	}
+	for i := range c.parts {
+		w.silent.Insert(i)
+	}
+	w.ledger.flush(len(c.parts) == 0)
+	var parts sync.WaitGroup
+	for i, part := range c.parts {
+		parts.Go(func() { part.Watch(ctx, func(change Change) { w.apply(i, change) }) })
+	}
+	<-ctx.Done()
+	parts.Wait()
+}
+
+type combinationWatch struct {
+	combination
+
+	// mu guards the rest and is held while reporting, so that a change has reached
+	// the consumer when the part's own report returns, as [Set.Remove] promises.
+	mu       sync.Mutex
+	ledger   *ledger
+	silent   sets.Set[int]      // parts that have not answered
+	in       map[string][]bool  // by name, which parts want it
+	problems map[string][]error // by subject, one for each part and a last one for the rule
+}
+
+func (w *combinationWatch) apply(part int, change Change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for subject, err := range change.Problems {
+		w.problem(part, subject, err)
+	}
+	if !change.Pending {
+		w.silent.Delete(part)
+	}
+	for _, name := range change.Removed {
+		w.mark(part, name, false)
+	}
+	for _, name := range change.Added {
+		w.mark(part, name, true)
+	}
+	w.ledger.touch(change.Touched...)
+	if len(w.silent) == 0 && !w.ledger.answered {
+		for name := range w.in {
+			w.judge(name)
+		}
+	}
+	w.ledger.flush(len(w.silent) == 0)
+}
+
+func (w *combinationWatch) mark(part int, name string, wanted bool) {
+	if w.in[name] == nil {
+		w.in[name] = make([]bool, len(w.parts))
+	}
+	w.in[name][part] = wanted
+	if w.ledger.answered {
+		w.judge(name)
+	}
+}
+
+func (w *combinationWatch) judge(name string) {
+	var wanted bool
+	var err error
+	if slices.Contains(w.in[name], true) {
+		wanted, err = w.rule(name, w.in[name])
+	} else {
+		delete(w.in, name)
+	}
+	w.ledger.want(name, wanted)
+	w.problem(len(w.parts), namespaceSubject(name), err)
+}
+
+// problem keeps a subject's problem standing until everyone who raised it has cleared it.
+func (w *combinationWatch) problem(from int, subject string, err error) {
+	errs := w.problems[subject]
+	if errs == nil {
+		if err == nil {
+			return
+		}
+		errs = make([]error, len(w.parts)+1)
+		w.problems[subject] = errs
+	}
+	errs[from] = err
+	joined := errors.Join(errs...)
+	if joined == nil {
+		delete(w.problems, subject)
+	}
+	w.ledger.problem(subject, joined)
+}
