@@ -16,6 +16,10 @@ const (
 	// patience is how long a candidate may fail before the first answer goes without it,
 	// and how long a denial must last where /readyz cannot be read.
 	patience = 30 * time.Second
+	// startHold is how long a slow start keeps others waiting.
+	startHold = time.Second
+	// retryHold is the cost of one request in a retry that fails.
+	retryHold = time.Second / 5
 
 	candidateRemedy = `if the namespace exists, grant {apiGroups: [""], resources: [namespaces], verbs: [get, watch]} through a RoleBinding in it`
 )
@@ -25,7 +29,7 @@ type candidateReader struct {
 	client    rest.Interface
 	readiness *readiness
 	starts    turnstile
-	// A retry that fails keeps its place, which allows five a second. One that succeeds
+	// A retry that fails keeps its place for as long as it may. One that succeeds
 	// leaves at once, so recovery from an outage is not slowed to that rate.
 	retries turnstile
 }
@@ -34,8 +38,8 @@ func newCandidateReader(client rest.Interface) candidateReader {
 	return candidateReader{
 		client:    client,
 		readiness: &readiness{client: client, lock: make(chan struct{}, 1)},
-		starts:    newTurnstile(16, time.Second),
-		retries:   newTurnstile(1, time.Second/5),
+		starts:    make(turnstile, 16),
+		retries:   make(turnstile, 1),
 	}
 }
 
@@ -43,10 +47,11 @@ func newCandidateReader(client rest.Interface) candidateReader {
 func (r candidateReader) follow(ctx context.Context, c *candidate) {
 	var (
 		failingSince time.Time // zero unless every read since has failed
+		othersAnswer bool      // was so before this round, so that a failure is the candidate's own
 		denial       denial
 	)
-	for queue := r.starts; ; {
-		leave, ok := queue.enter(ctx)
+	for queue, hold := r.starts, startHold; ; {
+		leave, ok := queue.enter(ctx, hold)
 		if !ok {
 			return
 		}
@@ -55,13 +60,14 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 		ended := time.Now()
 		if queue == r.starts {
 			leave()
-		} else if read && err != nil {
-			r.retries.enter(ctx) // pays for the round's second request
 		}
-		if read {
+		switch {
+		case read:
 			failingSince = time.Time{}
-		} else if failingSince.IsZero() {
+		case failingSince.IsZero():
 			failingSince = started
+		case othersAnswer && ended.Sub(failingSince) >= patience:
+			c.overdue()
 		}
 		if denial.observe(!read && apierrors.IsForbidden(err), ended) {
 			c.verdict(nil)
@@ -73,12 +79,15 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 		if denial.inDoubt() {
 			denial.weigh(r.readiness.since(ctx, ended), ended)
 		}
-		if !read && ended.Sub(failingSince) >= patience && c.holdsUpAnswer() {
-			c.overdue(r.readiness.since(ctx, ended) != serverUnready)
-		}
-		// The first answer waits for confirmations, so they do not queue behind retries.
-		if queue = r.retries; err == nil || denial.nextCounts {
-			queue = r.starts
+		awaited, othersWatched := c.holdsUpOthers()
+		othersAnswer = awaited && (othersWatched || r.readiness.since(ctx, ended) != serverUnready)
+		switch {
+		case err == nil, denial.nextCounts: // the first answer waits for confirmations, so they skip the retries
+			queue, hold = r.starts, startHold
+		case read:
+			queue, hold = r.retries, 2*retryHold
+		default:
+			queue, hold = r.retries, retryHold
 		}
 	}
 }
@@ -86,6 +95,7 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 // round reads and then watches a namespace. It calls opened when the watch is open.
 func (r candidateReader) round(ctx context.Context, c *candidate, opened func()) (read bool, err error) {
 	err = feed{
+		timeout: patience / 2,
 		read: func(ctx context.Context) (string, error) {
 			namespace, err := r.get(ctx, c.name)
 			if read = err == nil; read {

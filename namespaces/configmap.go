@@ -65,6 +65,7 @@ func (c configMap) Watch(ctx context.Context, report func(Change)) {
 		l.update(ctx, text, err)
 	}
 	feed{
+		timeout: listTimeout,
 		read: func(ctx context.Context) (string, error) {
 			list, err := c.client.List(ctx, metav1.ListOptions{FieldSelector: byName})
 			if err != nil {

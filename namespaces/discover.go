@@ -48,7 +48,7 @@ func (d discovery) Watch(ctx context.Context, report func(Change)) {
 	if d.filter.Selector != nil {
 		w.selector = d.filter.Selector.String()
 	}
-	feed{read: w.list, watch: w.watch, event: w.event, status: w.status}.run(ctx)
+	feed{timeout: listTimeout, read: w.list, watch: w.watch, event: w.event, status: w.status}.run(ctx)
 }
 
 type discoveryWatch struct {

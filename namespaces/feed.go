@@ -13,13 +13,10 @@ import (
 )
 
 const (
-	// requestTimeout limits a read, and the opening of a watch.
-	requestTimeout = 30 * time.Second
+	listTimeout = time.Minute
 	// retryPause is the least time between two rounds of a feed. Jitter adds up to half.
 	retryPause = 2 * time.Second
 )
-
-var errNoResponse = fmt.Errorf("no response in %v", requestTimeout)
 
 // newClient builds a client from a copy of config. purpose says what for, in errors.
 func newClient[C any](config *rest.Config, purpose string, build func(*rest.Config) (C, error)) (client C, err error) {
@@ -40,6 +37,8 @@ func newClient[C any](config *rest.Config, purpose string, build func(*rest.Conf
 // A feed follows objects in rounds: a consistent read, then a watch until the server ends it.
 // It stands in for a Reflector, which hides failed watches and may list stale data.
 type feed struct {
+	// timeout limits a read, and the opening of a watch.
+	timeout time.Duration
 	// read takes in the present state, and returns the version to watch from.
 	read  func(context.Context) (version string, err error)
 	watch func(ctx context.Context, version string) (watch.Interface, error)
@@ -53,13 +52,13 @@ type feed struct {
 func (f feed) run(ctx context.Context) {
 	pause := retryPause
 	for {
-		// Back off, but stay quick enough that a grant is noticed soon.
 		if f.round(ctx) == nil {
 			pause = retryPause
 		}
 		if !sleep(ctx, wait.Jitter(pause, 0.5)) {
 			return
 		}
+		// Back off, but stay quick enough that a grant is noticed soon.
 		pause = min(2*pause, 4*retryPause)
 	}
 }
@@ -73,7 +72,8 @@ func (f feed) round(ctx context.Context) error {
 }
 
 func (f feed) readAndWatch(ctx context.Context) error {
-	readCtx, cancelRead := context.WithTimeoutCause(ctx, requestTimeout, errNoResponse)
+	errNoResponse := fmt.Errorf("no response in %v", f.timeout)
+	readCtx, cancelRead := context.WithTimeoutCause(ctx, f.timeout, errNoResponse)
 	version, err := f.read(readCtx)
 	cancelRead()
 	if err != nil {
@@ -82,7 +82,7 @@ func (f feed) readAndWatch(ctx context.Context) error {
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	opening := time.AfterFunc(requestTimeout, func() { cancel(errNoResponse) })
+	opening := time.AfterFunc(f.timeout, func() { cancel(errNoResponse) })
 	watcher, err := f.watch(ctx, version)
 	opening.Stop()
 	if err != nil {

@@ -79,10 +79,7 @@ func (w *labelledWatch) apply(ctx context.Context, change Change) {
 	w.flush()
 }
 
-// flush gives no first answer while every candidate fails, as that would be an outage passed off as none.
-func (w *labelledWatch) flush() {
-	w.ledger.flush(w.listed && len(w.awaited) == 0 && (len(w.decided) > 0 || len(w.followed) == 0))
-}
+func (w *labelledWatch) flush() { w.ledger.flush(w.listed && len(w.awaited) == 0) }
 
 // A candidate is one name, for as long as that is followed.
 type candidate struct {
@@ -122,20 +119,17 @@ func (c *candidate) status(err error) {
 	})
 }
 
-func (c *candidate) holdsUpAnswer() bool {
-	c.watch.mu.Lock()
-	defer c.watch.mu.Unlock()
-	return !c.watch.ledger.answered && c.watch.awaited.Has(c.name)
+// holdsUpOthers reports whether the first answer waits for c although another candidate
+// has its verdict, and whether another has its watch open.
+func (c *candidate) holdsUpOthers() (awaited, othersWatched bool) {
+	w := c.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.ledger.answered && w.awaited.Has(c.name) && len(w.decided) > 0, len(w.watched) > 0
 }
 
-// overdue lets the first answer go without a candidate that keeps failing, unless the whole server does.
-func (c *candidate) overdue(serverUp bool) {
-	c.update(func(w *labelledWatch) {
-		if serverUp || len(w.watched) > 0 {
-			w.awaited.Delete(c.name)
-		}
-	})
-}
+// overdue lets the first answer go without c.
+func (c *candidate) overdue() { c.update(func(w *labelledWatch) { w.awaited.Delete(c.name) }) }
 
 func (c *candidate) update(change func(*labelledWatch)) {
 	w := c.watch

@@ -27,7 +27,7 @@ func compileRegex(term string) (*regexp2.Regexp, error) {
 	case !closed || secondRegex.MatchString(body):
 		return nil, errors.New(`a regex ends with "/"`)
 	case body == "":
-		return nil, errors.New(`the regex is empty: write "*" for every namespace`)
+		return nil, errors.New(`the regex is empty: write "*" for every namespace, or "#" for a comment`)
 	}
 	regex, err := regexp2.Compile(body, regexp2.None)
 	if err != nil {

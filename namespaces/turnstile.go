@@ -5,28 +5,21 @@ import (
 	"time"
 )
 
-// A turnstile admits a few callers at a time, in order of arrival. A place frees
-// itself after a while, so that a caller who hangs holds up nobody for long.
-type turnstile struct {
-	places chan struct{}
-	hold   time.Duration
-}
+// A turnstile admits as many callers at a time as it has capacity, in order of arrival.
+type turnstile chan struct{}
 
-func newTurnstile(places int, hold time.Duration) turnstile {
-	return turnstile{make(chan struct{}, places), hold}
-}
-
-// enter waits for a place. leave frees it early, and may be called any number of times.
-func (t turnstile) enter(ctx context.Context) (leave func(), ok bool) {
+// enter waits for a place, which frees itself after hold, so that a caller who hangs holds
+// up nobody for long. leave frees it early, and may be called any number of times.
+func (t turnstile) enter(ctx context.Context, hold time.Duration) (leave func(), ok bool) {
 	select {
 	case <-ctx.Done():
 		return nil, false
-	case t.places <- struct{}{}:
+	case t <- struct{}{}:
 	}
-	expiry := time.AfterFunc(t.hold, func() { <-t.places })
+	expiry := time.AfterFunc(hold, func() { <-t })
 	return func() {
 		if expiry.Stop() {
-			<-t.places
+			<-t
 		}
 	}, true
 }
