@@ -1,0 +1,116 @@
+package informers
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"reflect"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	clientinformers "k8s.io/client-go/informers"
+	"k8s.io/client-go/informers/internalinterfaces"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nsinformer/nsinformer/internal/feed"
+	"github.com/nsinformer/nsinformer/internal/generated"
+)
+
+// NewSharedInformerFactory returns client-go's factory for the built-in kinds, over
+// the scope's namespaces. Cluster-scoped kinds are watched once.
+//
+// For an API group that client-go 0.34 does not have, call ForResource before the
+// group's accessor. Without that its informers fail, and say so.
+func NewSharedInformerFactory(scope *Scope, client kubernetes.Interface, resync time.Duration, options ...Option) clientinformers.SharedInformerFactory {
+	f := &factory{scope: scope, client: client, options: collect(options)}
+	f.SharedInformerFactory = clientinformers.NewSharedInformerFactoryWithOptions(refusingClient(), resync,
+		clientinformers.WithTransform(f.options.transform), clientinformers.WithCustomResyncConfig(f.options.resyncs))
+	return f
+}
+
+// factory leaves it to the stock factory to keep, start and wait for informers, but makes them itself.
+type factory struct {
+	clientinformers.SharedInformerFactory
+	scope   *Scope
+	client  kubernetes.Interface
+	options informerOptions
+}
+
+// router is the factory as the group accessors see it. What they pass as newFunc is known, and can be replaced.
+type router struct{ *factory }
+
+func (r router) InformerFor(object runtime.Object, _ internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
+	return r.SharedInformerFactory.InformerFor(object, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		return r.scope.newTypedInformer(generated.BuiltIn()[reflect.TypeOf(object)], r.client, resync, r.options.tweak)
+	})
+}
+
+func (s *Scope) newTypedInformer(kind generated.Kind, clientset any, resync time.Duration, tweak func(*metav1.ListOptions)) *informer {
+	client := kind.Client(clientset)
+	return s.newInformer(spec{
+		resource: client.Resource, listWatch: client.ListWatch,
+		namespaced: func() (bool, error) { return kind.Namespaced, nil },
+		resync:     resync, informerOptions: informerOptions{tweak: tweak},
+	})
+}
+
+func byNamespace() cache.Indexers {
+	return cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+}
+
+// InformerFor uses a caller's newFunc only where a cluster-wide watch is right, as there is no
+// telling what it watches. Otherwise the informer makes no request, never syncs, and says why.
+func (f *factory) InformerFor(object runtime.Object, newFunc internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
+	return f.SharedInformerFactory.InformerFor(object, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		if kind, known := generated.BuiltIn()[reflect.TypeOf(object)]; f.scope.all || known && !kind.Namespaced {
+			return newFunc(f.client, resync)
+		}
+		const refusal = feed.Plain("InformerFor cannot confine a newFunc to the scope's namespaces: use the factory's accessors or informers.NewInformer")
+		f.scope.setProblem(fmt.Sprintf("%T", object), refusal)
+		return cache.NewSharedIndexInformer(&cache.ListWatch{
+			ListFunc:  func(metav1.ListOptions) (runtime.Object, error) { return nil, refusal },
+			WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return nil, refusal },
+		}, object, resync, byNamespace())
+	})
+}
+
+func (f *factory) ForResource(resource schema.GroupVersionResource) (clientinformers.GenericInformer, error) {
+	object, _ := generated.BuiltInFor(resource)
+	if object == nil {
+		return nil, fmt.Errorf("no informer found for %v", resource)
+	}
+	informer := router{f}.InformerFor(object, nil)
+	return genericInformer{informer, cache.NewGenericLister(informer.GetIndexer(), resource.GroupResource())}, nil
+}
+
+type genericInformer struct {
+	informer cache.SharedIndexInformer
+	lister   cache.GenericLister
+}
+
+func (g genericInformer) Informer() cache.SharedIndexInformer { return g.informer }
+func (g genericInformer) Lister() cache.GenericLister         { return g.lister }
+
+// refusingClient is what the stock factory gets. Only an accessor that a newer client-go has
+// added, and that we therefore cannot route, would use it: for a cluster-wide watch.
+func refusingClient() kubernetes.Interface {
+	content := rest.ClientContentConfig{
+		GroupVersion: schema.GroupVersion{Version: "v1"},
+		Negotiator:   runtime.NewClientNegotiator(scheme.Codecs.WithoutConversion(), schema.GroupVersion{}),
+	}
+	client, _ := rest.NewRESTClient(&url.URL{}, "", content, nil, &http.Client{Transport: refuse{}}) // cannot fail
+	return kubernetes.New(client)
+}
+
+type refuse struct{}
+
+func (refuse) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("nsinformer cannot route this API group's accessor: call the factory's ForResource for the resource first")
+}

@@ -1,0 +1,80 @@
+package store
+
+import "slices"
+
+// Show makes partitions visible in one step: a reader that finds one of them
+// will find the others. The caller must not run two Shows or Hides at once.
+func Show(partitions ...*Partition) { together(partitions, (*Partition).show) }
+
+// Hide takes partitions out in one step, for good.
+func Hide(partitions ...*Partition) { together(partitions, (*Partition).hide) }
+
+func together(partitions []*Partition, change func(*Partition)) {
+	var locked []*Store
+	for _, p := range partitions {
+		if !slices.Contains(locked, p.store) {
+			locked = append(locked, p.store)
+			p.store.mu.Lock()
+		}
+	}
+	for _, p := range partitions {
+		change(p)
+	}
+	for _, s := range locked {
+		s.mu.Unlock()
+	}
+}
+
+func (p *Partition) show() {
+	s := p.store
+	if p.phase != unseen {
+		return
+	}
+	if seeded := s.byNamespace[p.namespace]; seeded != nil {
+		seeded.hide()
+	}
+	if p.namespace == "" && !p.seeded {
+		for len(s.shown) > 0 {
+			s.shown[0].hide() // all seeded
+		}
+	}
+	p.phase, p.slot = shown, len(s.shown)
+	s.shown = append(s.shown, p)
+	s.byNamespace[p.namespace] = p
+	for i, object := range p.objects {
+		r := &p.rows[i]
+		// Only an index added since the object was staged is computed here. As Show
+		// cannot fail, an object that such an index rejects is left out of it.
+		_ = r.index(object, s.indexes, p)
+		s.reindex(r.key, nil, r.values)
+	}
+	// The smaller map moves into the larger, so a huge namespace holds the lock briefly.
+	from, into := p.staged, s.entries
+	if len(from) > len(into) {
+		from, into = into, from
+	}
+	for key, e := range from {
+		into[key] = e
+	}
+	s.entries, p.staged = into, nil
+	p.announce()
+}
+
+func (p *Partition) hide() {
+	if s := p.store; p.phase == shown {
+		events := make([]Event, 0, len(p.objects))
+		for _, object := range p.known() {
+			events = append(events, Event{Withdrawn, object})
+		}
+		p.emit(events...)
+		for _, r := range p.rows {
+			delete(s.entries, r.key)
+			s.reindex(r.key, r.values, nil)
+		}
+		last := len(s.shown) - 1
+		s.shown[p.slot], s.shown[last].slot = s.shown[last], p.slot
+		s.shown = slices.Delete(s.shown, last, last+1)
+		delete(s.byNamespace, p.namespace)
+	}
+	p.phase, p.objects, p.rows, p.staged, p.ghosts = hidden, nil, nil, nil, nil
+}
