@@ -14,7 +14,8 @@ import (
 
 // clients make the scope's own requests, apart from the controller's rate limiters.
 type clients struct {
-	health rest.Interface
+	unfenced *rest.Config
+	health   rest.Interface
 	// budget limits steady probing. paced draws on it. unpaced is for first checks, which the pacer spreads out.
 	budget         flowcontrol.RateLimiter
 	paced, unpaced *rbacprobe.Prober
@@ -25,6 +26,7 @@ func (s *Scope) connect(config *rest.Config) error {
 	if config == nil {
 		return nil
 	}
+	s.clients.unfenced = rest.CopyConfig(config)
 	own := rest.CopyConfig(config)
 	own.QPS, own.RateLimiter, own.Timeout = -1, nil, 10*time.Second
 	server, err := discovery.NewDiscoveryClientForConfig(own)

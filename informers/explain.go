@@ -64,7 +64,7 @@ func (s snapshot) explain() NamespaceStatus {
 	status.Message, status.Fix = cmp.Or(join(causes), messages[status.Reason]), join(fixes)
 	if s.stranded > 0 && status.State == StateParked {
 		status.Message += fmt.Sprintf("; %d objects that were being deleted still had finalizers, and so would block the namespace's deletion", s.stranded)
-		status.Fix += "; if the namespace is Terminating, remove those finalizers by hand, and use informers.HoldBinding to prevent this"
+		status.Fix += "; if the namespace is Terminating, remove those finalizers by hand, and use Scope.HoldBinding to prevent this"
 	}
 	return status
 }

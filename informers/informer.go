@@ -33,9 +33,10 @@ type informer struct {
 	spent
 
 	spec
-	scope *Scope
-	store *store.Store
-	relay cache.SharedIndexInformer // has the handlers
+	scope   *Scope
+	store   *store.Store
+	indexer indexer
+	relay   cache.SharedIndexInformer // has the handlers
 
 	// The scope's lock guards started. Once that is true, the settings do not change.
 	started      bool
@@ -57,6 +58,7 @@ type spent struct{ cache.SharedIndexInformer }
 func (s *Scope) newInformer(spec spec) *informer {
 	i := &informer{spec: spec, scope: s, spent: spent{relay.Spent()}, gateSynced: make(chan struct{})}
 	i.store = store.New(i.absent)
+	i.indexer = indexer{i.store, i}
 	_ = i.store.AddIndexers(byNamespace()) // fails only on existing indexes or objects
 	i.relay = relay.New(i.store, spec.resource.String(), spec.resync)
 	i.Controller = i.relay.GetController()
@@ -126,7 +128,7 @@ type indexer struct {
 	owner *informer
 }
 
-func (i *informer) GetIndexer() cache.Indexer       { return &indexer{i.store, i} }
+func (i *informer) GetIndexer() cache.Indexer       { return &i.indexer }
 func (i *informer) GetStore() cache.Store           { return i.GetIndexer() }
 func (i *informer) IsStopped() bool                 { return i.relay.IsStopped() }
 func (i *informer) LastSyncResourceVersion() string { return i.store.LastStoreSyncResourceVersion() }

@@ -209,6 +209,9 @@ func (s *Scope) Active(namespace string) bool {
 	return s.all || s.gate.Active(namespace)
 }
 
+// ClusterWide reports whether the source is namespaces.All.
+func (s *Scope) ClusterWide() bool { return s.all }
+
 // ownRequest marks the context of an informer's requests, whose 403s need no hint.
 type ownRequest struct{}
 
