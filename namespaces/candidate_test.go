@@ -59,12 +59,12 @@ func TestConfirmedDenialDropsAndGrantRestores(t *testing.T) {
 		c := selectFrom(t, server, "a", "b")
 		synctest.Wait()
 		server.restart(only("b", http.StatusForbidden))
-		assert.Equal(t, []string{"a", "b"}, c.after(3500*time.Millisecond).wanted, "one denial is not enough")
-		assert.Equal(t, []string{"a"}, c.after(5*time.Second).wanted)
+		assert.Equal(t, []string{"a", "b"}, c.after(3500*time.Millisecond).names, "one denial is not enough")
+		assert.Equal(t, []string{"a"}, c.after(5*time.Second).names)
 		assert.ErrorContains(t, c.after(10*time.Minute).problems, "verbs: [get, watch]")
 
 		server.restart(allow)
-		assert.Equal(t, []string{"a", "b"}, c.after(4*time.Second).wanted)
+		assert.Equal(t, []string{"a", "b"}, c.after(4*time.Second).names)
 		assert.Equal(t, []string{"b"}, c.view().touched)
 		assert.NoError(t, c.view().problems)
 	})
@@ -99,9 +99,9 @@ func TestHungCandidatesHoldTheirPlacesBriefly(t *testing.T) {
 		assert.Equal(t, 16, server.count())
 
 		require.NoError(t, candidates.Add("a"))
-		assert.Equal(t, []string{"a"}, c.after(2*time.Second).wanted)
+		assert.Equal(t, []string{"a"}, c.after(2*time.Second).names)
 		candidates.Remove(append(numbered("hung", 40), "a")...)
-		assert.Empty(t, c.view().wanted)
+		assert.Empty(t, c.view().names)
 		server.count()
 		assert.NoError(t, c.after(time.Minute).problems)
 		assert.Zero(t, server.count())
@@ -127,7 +127,7 @@ func TestRetriesShareABudget(t *testing.T) {
 			}
 
 			server.restart(allow)
-			assert.Len(t, c.after(5*time.Second).wanted, 200)
+			assert.Len(t, c.after(5*time.Second).names, 200)
 			assert.NoError(t, c.view().problems)
 		})
 	}

@@ -96,7 +96,7 @@ func TestNamespaceLifeCycle(t *testing.T) {
 			revoke(b)
 			admin.terminate(b)
 			awaitTouched(a, b, b)
-			assert.Equal(t, []string{b}, c.view().wanted, "a Terminating namespace stays wanted")
+			assert.Equal(t, []string{b}, c.view().names, "a Terminating namespace stays wanted")
 			admin.finalize(b)
 			c.awaitWanted()
 			admin.create(b, label)

@@ -33,10 +33,10 @@ func TestCombinationsAgreeWithSetAlgebra(t *testing.T) {
 				model[set].Delete(name)
 			}
 			// Nothing waits here: a change has arrived when Add or Remove returns.
-			require.Equal(t, sets.List(model[a].Union(model[b])), union.view().wanted)
-			require.Equal(t, sets.List(model[a].Intersection(model[b])), intersect.view().wanted)
-			require.Equal(t, sets.List(model[a].Difference(model[b])), except.view().wanted)
-			require.Equal(t, intersect.view().wanted, within.view().wanted)
+			require.Equal(t, sets.List(model[a].Union(model[b])), union.view().names)
+			require.Equal(t, sets.List(model[a].Intersection(model[b])), intersect.view().names)
+			require.Equal(t, sets.List(model[a].Difference(model[b])), except.view().names)
+			require.Equal(t, intersect.view().names, within.view().names)
 			require.Equal(t, model[b].IsSuperset(model[a]), within.view().problems == nil)
 			for name := range model[a].Difference(model[b]) {
 				require.ErrorContains(t, within.view().problems, name)

@@ -70,15 +70,15 @@ func (c *consumer) apply(change namespaces.Change) {
 
 // A view is what a consumer has heard so far.
 type view struct {
-	answered                        bool
-	first, wanted, removed, touched []string
-	problems                        error
+	answered                       bool
+	first, names, removed, touched []string
+	problems                       error
 }
 
 func (c *consumer) view() view {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	v := view{answered: c.answered, first: c.first, wanted: sets.List(c.wanted), removed: slices.Clone(c.removed), touched: slices.Clone(c.touched)}
+	v := view{answered: c.answered, first: c.first, names: sets.List(c.wanted), removed: slices.Clone(c.removed), touched: slices.Clone(c.touched)}
 	for subject, err := range c.problems {
 		v.problems = errors.Join(v.problems, fmt.Errorf("%s: %w", subject, err))
 	}
@@ -101,7 +101,7 @@ func (c *consumer) awaitWanted(names ...string) {
 	c.t.Helper()
 	c.await(func(t *assert.CollectT, v view) {
 		assert.True(t, v.answered, "no answer: %v", v.problems)
-		assert.ElementsMatch(t, names, v.wanted)
+		assert.ElementsMatch(t, names, v.names)
 	})
 }
 

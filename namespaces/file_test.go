@@ -42,10 +42,10 @@ func TestFileKeepsTheLastGoodSet(t *testing.T) {
 		assert.Empty(t, c.view().removed)
 
 		write(t, path, "b c")
-		assert.Equal(t, []string{"b", "c"}, c.after(fileNoticed).wanted)
+		assert.Equal(t, []string{"b", "c"}, c.after(fileNoticed).names)
 		assert.Equal(t, []string{"a"}, c.view().removed)
 		write(t, path, "[]")
-		assert.Empty(t, c.after(fileNoticed).wanted)
+		assert.Empty(t, c.after(fileNoticed).names)
 		assert.NoError(t, c.view().problems)
 	})
 }
@@ -65,7 +65,7 @@ func TestFileIgnoresHalfAWrite(t *testing.T) {
 			write(t, path, "a b")
 			c.after(1030 * time.Millisecond)
 		}
-		assert.Equal(t, []string{"a", "b"}, c.view().wanted)
+		assert.Equal(t, []string{"a", "b"}, c.view().names)
 		assert.Empty(t, c.view().removed)
 	})
 }
@@ -82,7 +82,7 @@ func TestFileFollowsTheKubeletsSwap(t *testing.T) {
 			require.NoError(t, os.Symlink(name, "..data_tmp"))
 			require.NoError(t, os.Rename("..data_tmp", "..data"))
 			require.NoError(t, os.RemoveAll(old))
-			assert.Equal(t, []string{name}, c.after(fileNoticed).wanted)
+			assert.Equal(t, []string{name}, c.after(fileNoticed).names)
 		}
 	})
 }

@@ -59,7 +59,7 @@ func TestFlagsWithoutACluster(t *testing.T) {
 			require.NoError(t, err, line)
 			v := consume(t, source).after(time.Second)
 			assert.True(t, v.answered, line)
-			assert.Equal(t, want, strings.Join(v.wanted, " "), line)
+			assert.Equal(t, want, strings.Join(v.names, " "), line)
 		})
 	}
 	source, err := fromFlags(t, nil, "WATCH_NAMESPACE= --all-namespaces")
@@ -104,9 +104,9 @@ func TestShardReadsOnlyItsOwnLabels(t *testing.T) {
 			server := newFakeServer(allow)
 			source, err := fromFlags(t, server.config(), candidates+" --namespace-selector=onboarded=yes --namespace-shard-count=3 POD_NAME=c-1")
 			require.NoError(t, err)
-			share := consume(t, namespaces.Shard(namespaces.Static(names...), 1, 3)).after(0).wanted
+			share := consume(t, namespaces.Shard(namespaces.Static(names...), 1, 3)).after(0).names
 			require.NotEmpty(t, share)
-			assert.Equal(t, share, consume(t, source).after(time.Second).wanted)
+			assert.Equal(t, share, consume(t, source).after(time.Second).names)
 			assert.Equal(t, 2*len(share), server.count())
 		})
 	}

@@ -14,7 +14,7 @@ import (
 func owners(t *testing.T, names []string, count int) map[string]int {
 	owner := map[string]int{}
 	for index := range count {
-		for _, name := range consume(t, namespaces.Shard(namespaces.Static(names...), index, count)).after(0).wanted {
+		for _, name := range consume(t, namespaces.Shard(namespaces.Static(names...), index, count)).after(0).names {
 			_, taken := owner[name]
 			require.False(t, taken, name)
 			owner[name] = index
