@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -38,6 +39,7 @@ type Plane struct {
 	env     envtest.ControlPlane
 	admin   *envtest.AuthenticatedUser
 	manager *exec.Cmd
+	signing sync.Mutex // envtest's certificate authority is not safe for concurrent use
 }
 
 // Start starts a control plane, first building its programs if need be. The caller must Stop it.
@@ -118,9 +120,15 @@ func (p *Plane) startControllers(ctx context.Context, controllers []string) erro
 // AdminConfig returns a new config for a user who may do anything, without a rate limit.
 func (p *Plane) AdminConfig() *rest.Config { return rest.CopyConfig(p.admin.Config()) }
 
+func (p *Plane) addUser(name string, groups ...string) (*envtest.AuthenticatedUser, error) {
+	p.signing.Lock()
+	defer p.signing.Unlock()
+	return p.env.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{})
+}
+
 // User returns a new config for a user who has no rights until some are bound.
 func (p *Plane) User(name string) (*rest.Config, error) {
-	user, err := p.env.AddUser(envtest.User{Name: name}, &rest.Config{})
+	user, err := p.addUser(name)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +137,7 @@ func (p *Plane) User(name string) (*rest.Config, error) {
 
 // Kubeconfig writes a kubeconfig for a user and returns its path, which lasts until Stop.
 func (p *Plane) Kubeconfig(name string, groups ...string) (string, error) {
-	user, err := p.env.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{})
+	user, err := p.addUser(name, groups...)
 	if err != nil {
 		return "", err
 	}
