@@ -57,9 +57,12 @@ func (s snapshot) explain() NamespaceStatus {
 	}
 	if len(grant) > 0 {
 		status.Missing = rbacprobe.Compact(status.Missing)
-		causes = append(causes, "forbidden to "+rbacprobe.Describe(status.Missing))
-		fixes = append(fixes, fmt.Sprintf("make sure that namespace %s exists, with a RoleBinding that grants %s",
-			s.Namespace, rbacprobe.Describe(rbacprobe.Compact(grant))))
+		causes = append(causes, "denied: "+rbacprobe.Describe(status.Missing))
+		fix := fmt.Sprintf("give namespace %s a RoleBinding that grants %s", s.Namespace, rbacprobe.Describe(rbacprobe.Compact(grant)))
+		if status.State != StateActive {
+			fix += " (a namespace that does not exist is denied too)"
+		}
+		fixes = append(fixes, fix)
 	}
 	status.Message, status.Fix = cmp.Or(join(causes), messages[status.Reason]), join(fixes)
 	if s.stranded > 0 && status.State == StateParked {
@@ -110,7 +113,7 @@ func diagnose(n needs, err error) diagnosis {
 func explainWhole(n needs, clusterScoped bool, err error) error {
 	d := diagnose(n, err)
 	if len(d.grant) > 0 {
-		d.cause = "forbidden to " + rbacprobe.Describe(d.refused) + " across the cluster"
+		d.cause = "denied: " + rbacprobe.Describe(d.refused) + " across the cluster"
 		d.fix = "grant " + rbacprobe.Describe(d.grant) + " with a ClusterRoleBinding, or name namespaces"
 		if clusterScoped {
 			d.fix = "the kind is cluster-scoped, so no RoleBinding can grant it: grant " + rbacprobe.Describe(d.grant) +

@@ -73,7 +73,7 @@ func (s *Scope) log(t Transition) {
 	if t.State == StatePending && t.From != StateActive && t.Reason != ReasonFailing {
 		logger = logger.V(2)
 	}
-	details := []any{"namespace", t.Namespace, "state", t.State, "reason", t.Reason}
+	details := []any{"namespace", t.Namespace, "state", string(t.State), "reason", string(t.Reason)}
 	if t.Fix != "" {
 		details = append(details, "message", t.Message, "fix", t.Fix)
 	}

@@ -1,0 +1,310 @@
+package informers_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nsinformer/nsinformer/informers"
+	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/namespaces"
+	"github.com/nsinformer/nsinformer/rbacprobe"
+)
+
+func TestRoleBindingsSuffice(t *testing.T) {
+	eachEntry(t, entries, func(t *testing.T, build entry) {
+		user := newUser(t)
+		a, b, unbound, listOnly := user.Bound(), user.Bound(), user.Unbound(), user.Unbound()
+		user.GrantRules(listOnly, testbed.Rule("", "configmaps", "list"))
+		for _, namespace := range []string{a, b, unbound, listOnly} {
+			put(t, user.Plane.Admin, namespace, "one", "1")
+		}
+		config := user.Config()
+		scope := newScope(t, config, namespaces.Static(a, b, unbound, listOnly, "missing"), informers.ScopeOptions{})
+		informer := build(t, request{scope: scope, config: config, resource: configMaps})
+		informer.start(t)
+		awaitSync(t, informer)
+
+		assert.ElementsMatch(t, []string{a + "/one", b + "/one"}, informer.GetStore().ListKeys())
+		for namespace, verb := range map[string]string{unbound: "list", "missing": "list", listOnly: "watch"} {
+			status := scope.NamespaceStatus(namespace)
+			assert.Equal(t, informers.StateParked, status.State)
+			assert.Equal(t, "denied: "+verb+" on configmaps", status.Message)
+			assert.Contains(t, status.Fix, "RoleBinding that grants list, watch on configmaps")
+		}
+		require.NoError(t, scope.Ready(nil), "parked tenants do not fail readiness")
+
+		events := watchEvents(t, informer)
+		user.Grant(unbound)
+		user.Revoke(b)
+		events.await(t, "initial "+a+"/one=1", "initial "+b+"/one=1", "add "+unbound+"/one=1", "withdrawn "+b+"/one=1")
+		awaitReason(t, scope, b, informers.StateParked, informers.ReasonDenied)
+		assert.Len(t, user.Requests("/"+a+"/configmaps"), 2, "others' changes cost a namespace no request")
+		assert.Equal(t, user.Requests("configmaps"), user.Requests("/api/v1/namespaces/", "/configmaps"), "nothing at cluster scope")
+	})
+}
+
+func TestClusterScopedKindsAreWatchedOnce(t *testing.T) {
+	eachEntry(t, entries, func(t *testing.T, build entry) {
+		user := newUser(t)
+		config := user.Config()
+		scope := newScope(t, config, namespaces.Static(user.Bound(), user.Bound()), informers.ScopeOptions{})
+		namespaced := build(t, request{scope: scope, config: config, resource: configMaps})
+		whole := build(t, request{scope: scope, config: config, resource: nodes, selector: "user=" + user.Name})
+		namespaced.start(t)
+		whole.start(t)
+		awaitSync(t, namespaced)
+		testbed.Eventually(t, func(c *assert.CollectT) {
+			assert.Contains(c, strings.Join(scope.Status().Problems, ""), "no RoleBinding can grant it")
+		})
+		assert.False(t, whole.HasSynced())
+
+		user.GrantRules("", testbed.Rule("", "nodes", "list,watch"))
+		awaitSync(t, whole)
+		_, err := user.Plane.Admin.CoreV1().Nodes().Create(t.Context(),
+			&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: user.Name, Labels: map[string]string{"user": user.Name}}}, metav1.CreateOptions{})
+		require.NoError(t, err)
+		awaitKeys(t, whole, user.Name)
+		assert.Empty(t, user.Requests("/namespaces/", "/nodes"))
+		assert.Empty(t, scope.Status().Problems)
+		assert.EqualValues(t, 3, scope.Status().Watches, "one for each namespace, and one for Nodes")
+	})
+}
+
+func TestAllMakesOneWatch(t *testing.T) {
+	eachEntry(t, entries, func(t *testing.T, build entry) {
+		user := newUser(t)
+		user.GrantRules("", testbed.Rule("", "configmaps", "list,watch"))
+		config := user.Config()
+		scope := newScope(t, config, namespaces.All(), informers.ScopeOptions{})
+		informer := build(t, request{scope: scope, config: config, resource: configMaps, selector: "value=" + user.Name})
+		informer.start(t)
+		awaitSync(t, informer)
+		namespace := user.Unbound()
+		put(t, user.Plane.Admin, namespace, "one", user.Name)
+		awaitKeys(t, informer, namespace+"/one")
+		assert.True(t, scope.Active(namespace))
+		assert.Len(t, user.Requests("/api/v1/configmaps", "watch=true"), 1)
+		assert.Empty(t, user.Requests("/namespaces/"))
+	})
+}
+
+func TestNamespacesAppearWhole(t *testing.T) {
+	t.Parallel()
+	const additions = 200
+	user := newUser(t)
+	var names []string
+	for range additions {
+		namespace := user.Bound()
+		put(t, user.Plane.Admin, namespace, "one", "1")
+		putSecret(t, user.Plane.Admin, namespace, "one")
+		names = append(names, namespace)
+	}
+	set, config := namespaces.NewSet(), user.Config()
+	scope := newScope(t, config, set, informers.ScopeOptions{})
+	all := []subject{
+		entries["typed"](t, request{scope: scope, config: config, resource: configMaps}),
+		entries["dynamic"](t, request{scope: scope, config: config, resource: secrets}),
+		entries["adopted"](t, request{scope: scope, config: config, resource: secrets}),
+	}
+	var adds, torn atomic.Int64
+	for _, informer := range all {
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
+			for _, other := range all {
+				if _, exists, _ := other.GetStore().Get(obj); !exists {
+					torn.Add(1)
+				}
+			}
+			adds.Add(1)
+		}})
+		require.NoError(t, err)
+		informer.start(t)
+	}
+	awaitSync(t, all[0], all[1], all[2])
+	for i, namespace := range names {
+		require.NoError(t, set.Add(namespace))
+		if i%2 == 0 {
+			require.NoError(t, scope.WaitActive(t.Context(), namespace))
+		}
+	}
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.EqualValues(c, 3*additions, adds.Load()) })
+	assert.Zero(t, torn.Load())
+}
+
+func TestWritesAreFencedAcrossAWithdrawal(t *testing.T) {
+	t.Parallel()
+	user := newUser(t)
+	a, home, never := user.Bound(), user.Bound(), user.Bound()
+	user.GrantRules(a, testbed.Rule("", "events", "create"))
+	set, config := namespaces.NewSet(a, home), user.Config()
+	scope := newScope(t, config, set, informers.ScopeOptions{FenceExempt: []string{home}, DrainPeriod: time.Hour})
+	client := kubernetes.NewForConfigOrDie(config)
+	informer := informers.NewSharedInformerFactory(scope, client, 0).Core().V1().ConfigMaps().Informer()
+	run(t, informer)
+	awaitSync(t, informer)
+	write := func(namespace string) error {
+		_, err := client.CoreV1().ConfigMaps(namespace).Create(context.TODO(), configMap(namespace, testbed.Name("written"), "1"), metav1.CreateOptions{})
+		return err
+	}
+	require.NoError(t, write(a))
+	effects, cancel := scope.Context(t.Context(), a)
+	defer cancel()
+	require.NoError(t, effects.Err())
+
+	set.Remove(a, home)
+	require.NoError(t, set.Add(a))
+
+	var fenced *informers.FencedError
+	require.ErrorAs(t, write(a), &fenced)
+	assert.Equal(t, a, fenced.Namespace)
+	assert.ErrorAs(t, context.Cause(effects), &fenced)
+	assert.Len(t, user.Requests("POST", a+"/configmaps"), 1, "the fenced write was never sent")
+	assert.EqualValues(t, 1, scope.Status().FencedWrites)
+	assert.NoError(t, write(home))
+	assert.NoError(t, write(never))
+	_, err := client.CoreV1().Events(a).Create(t.Context(), &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Name: "spared"}, InvolvedObject: corev1.ObjectReference{Namespace: a},
+	}, metav1.CreateOptions{})
+	assert.NoError(t, err)
+	awaitReason(t, scope, a, informers.StatePending, informers.ReasonDraining)
+}
+
+func TestReturningNamespaceIsReadConsistentlyAndUnfenced(t *testing.T) {
+	t.Parallel()
+	user := newUser(t)
+	a := user.Bound()
+	set, config := namespaces.NewSet(a), user.Config()
+	scope := newScope(t, config, set, informers.ScopeOptions{DrainPeriod: time.Millisecond})
+	entries["typed"](t, request{scope: scope, config: config, resource: configMaps}).start(t)
+	require.NoError(t, scope.WaitActive(t.Context(), a))
+	set.Remove(a)
+	require.NoError(t, set.Add(a))
+	require.NoError(t, scope.WaitActive(t.Context(), a))
+	assert.Contains(t, user.Requests(), "GET /api/v1/namespaces/"+a+"/configmaps", "a list without a version")
+	put(t, kubernetes.NewForConfigOrDie(config), a, "one", "1")
+}
+
+func TestDeclaredRulesParkAHalfGrantedNamespace(t *testing.T) {
+	t.Parallel()
+	user := newUser(t)
+	a, b := user.Bound(), user.Bound()
+	rules := []rbacv1.PolicyRule{testbed.Rule("", "configmaps", "create"), testbed.Rule("apps", "deployments/scale", "patch")}
+	grantA := user.GrantRules(a, rules[1])
+	config := user.Config()
+	scope := newScope(t, config, namespaces.Static(a, b), informers.ScopeOptions{Rules: rules})
+	informer := entries["typed"](t, request{scope: scope, config: config, resource: configMaps})
+	informer.start(t)
+	awaitSync(t, informer)
+	assert.True(t, scope.Active(a))
+	assert.Equal(t, rules[1:], scope.NamespaceStatus(b).Missing)
+	assert.EqualValues(t, 1, scope.Status().Watches, "a parked namespace keeps no watch")
+
+	user.GrantRules(b, rules[1])
+	require.NoError(t, user.Plane.Unbind(t.Context(), a, grantA))
+	awaitReason(t, scope, b, informers.StateActive, informers.ReasonWatching)
+	status := awaitReason(t, scope, a, informers.StateParked, informers.ReasonDenied)
+	assert.Equal(t, "denied: "+rbacprobe.Describe(rules[1:]), status.Message)
+}
+
+func TestForbiddenRequestsPromptACheckWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	user := newUser(t)
+	a := user.Bound()
+	// Regular reviews fail, so only a hint can lead to the withdrawal.
+	var hinted atomic.Bool
+	config := user.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return testbed.RoundTripper(func(r *http.Request) (*http.Response, error) {
+			if strings.Contains(r.URL.Path, "selfsubject") && !hinted.Load() {
+				return respond(http.StatusInternalServerError), nil
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{})
+	entries["typed"](t, request{scope: scope, config: config, resource: configMaps}).start(t)
+	require.NoError(t, scope.WaitActive(t.Context(), a))
+	user.Revoke(a)
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, scope.Status().Probes) })
+	assert.True(t, scope.Active(a), "a failed review withdraws nothing")
+
+	hinted.Store(true)
+	began, client := time.Now(), kubernetes.NewForConfigOrDie(config)
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for range 100 {
+				_, err := client.CoreV1().ConfigMaps(a).Get(t.Context(), "one", metav1.GetOptions{})
+				assert.True(t, apierrors.IsForbidden(err), err)
+			}
+		})
+	}
+	wg.Wait()
+	awaitReason(t, scope, a, informers.StateParked, informers.ReasonDenied)
+	assert.LessOrEqual(t, float64(len(user.Requests("selfsubject"))), 3+2*time.Since(began).Seconds(), "400 hints are folded")
+}
+
+func TestThrottledClientIsLeftToTheController(t *testing.T) {
+	eachEntry(t, entries, func(t *testing.T, build entry) {
+		user := newUser(t)
+		var names, keys []string
+		for range 6 {
+			namespace := user.Bound()
+			put(t, user.Plane.Admin, namespace, "one", "1")
+			names, keys = append(names, namespace), append(keys, namespace+"/one")
+		}
+		config := user.Config()
+		config.QPS, config.Burst = 0.0001, 2 // a third throttled request would wait for hours
+		scope := newScope(t, config, namespaces.Static(names...), informers.ScopeOptions{})
+		informer := build(t, request{scope: scope, config: config, resource: configMaps})
+		informer.start(t)
+		awaitKeys(t, informer, keys...)
+		put(t, user.Plane.Admin, names[5], "two", "1")
+		awaitKeys(t, informer, append(keys, names[5]+"/two")...)
+	})
+}
+
+func TestRoleForOneNameIsEnough(t *testing.T) {
+	t.Parallel()
+	rule := testbed.Rule("", "configmaps", "list,watch")
+	rule.ResourceNames = []string{"one"}
+	user := testbed.NewUser(t, testbed.Shared(t), rule)
+	a, config := user.Bound(), user.Config()
+	put(t, user.Plane.Admin, a, "one", "1")
+	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{})
+	informer := informers.NewSharedInformerFactory(scope, kubernetes.NewForConfigOrDie(config), 0,
+		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.FieldSelector = "metadata.name=one" })).Core().V1().ConfigMaps().Informer()
+	run(t, informer)
+	awaitKeys(t, informer, a+"/one")
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		scope.Recheck(a)
+		assert.GreaterOrEqual(c, scope.Status().Probes, int64(3))
+	})
+	assert.Len(t, user.Requests("/configmaps"), 2, "the reviews raised no doubt")
+}
+
+func TestMissingRoleIsNamed(t *testing.T) {
+	t.Parallel()
+	user := newUser(t)
+	a, config := user.Unbound(), user.Config()
+	require.NoError(t, user.Plane.Bind(t.Context(), a, "misspelt", user.Name))
+	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{})
+	entries["typed"](t, request{scope: scope, config: config, resource: configMaps}).start(t)
+	status := awaitReason(t, scope, a, informers.StateParked, informers.ReasonDenied)
+	assert.Contains(t, status.Message, fmt.Sprintf("%q not found", "misspelt"))
+	assert.ErrorContains(t, scope.Ready(nil), "none of 1 wanted namespaces is active")
+}
