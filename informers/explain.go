@@ -9,7 +9,6 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nsinformer/nsinformer/internal/feed"
 	"github.com/nsinformer/nsinformer/internal/gate"
@@ -126,19 +125,4 @@ func explainWhole(n needs, clusterScoped bool, err error) error {
 func wrongRole(n needs) string {
 	return fmt.Sprintf("%s: denied in every active namespace, and unsynced until allowed in all: add %s to the controller's role",
 		n.resource, rbacprobe.Describe(n.rules))
-}
-
-// noteFinalizers counts the objects that a denial leaves half deleted. Deleting a
-// namespace deletes its RoleBindings first, so this is how a stuck deletion looks.
-func (s *Scope) noteFinalizers(hidden []*gate.Feed) {
-	for _, f := range hidden {
-		if s.gate.Status(f.Namespace).State != gate.Parked {
-			continue
-		}
-		for _, object := range s.tasks[f].partition.Objects() {
-			if o, err := meta.Accessor(object); err == nil && o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) > 0 {
-				s.stranded[f.Namespace]++
-			}
-		}
-	}
 }

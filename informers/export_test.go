@@ -1,5 +1,13 @@
 package informers
 
+import "time"
+
+// WithFencePeriod shortens the fence, which lasts longer than a test on a real clock.
+func (o ScopeOptions) WithFencePeriod(period time.Duration) ScopeOptions {
+	o.fencePeriod = period
+	return o
+}
+
 // Records counts the namespaces of which the scope remembers anything.
 func (s *Scope) Records() int {
 	s.mu.RLock()

@@ -174,6 +174,7 @@ func TestOptionalInformer(t *testing.T) {
 		b.shows(optional, "b/x")
 		b.shows(required, "a/x", "b/x")
 		assert.True(b, b.fenced("a"))
+		assert.NotErrorAs(b, context.Cause(effects), new(*informers.FencedError), "nothing will queue the work again")
 		pass(5 * time.Second)
 		assert.False(b, b.fenced("a"), "only for the drain period")
 	})

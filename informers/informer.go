@@ -50,7 +50,9 @@ type informer struct {
 	location   location
 	gateSynced chan struct{}
 	feeds      sync.WaitGroup
-	reporting  sync.Mutex // keeps calls of onWatchError apart
+
+	// A stock informer makes one call at a time of its tweak, its transform and its error handler.
+	tweaking, transforming, reporting sync.Mutex
 }
 
 type spent struct{ cache.SharedIndexInformer }

@@ -2,13 +2,10 @@ package informers
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nsinformer/nsinformer/internal/feed"
 	"github.com/nsinformer/nsinformer/internal/gate"
-	"github.com/nsinformer/nsinformer/internal/patrol"
 )
 
 // follow fills the store until the informer stops: namespace by namespace as a
@@ -34,40 +31,6 @@ func (i *informer) follow(markSynced func()) {
 	s.leave(m)
 	if !namespaced {
 		i.followWhole(true, markSynced)
-	}
-}
-
-// A location tells an informer's feeds whether its resource is known to be namespaced.
-type location struct {
-	asked   chan struct{} // closed once failure is the outcome of an attempt
-	failure atomic.Pointer[error]
-}
-
-// locate finds out whether the resource is namespaced. Until then the feeds fail as discovery does.
-func (i *informer) locate(markSynced func()) (namespaced bool) {
-	asked := sync.OnceFunc(func() { close(i.location.asked) })
-	var synced <-chan struct{}
-	if i.optional {
-		synced = i.gateSynced // it need not wait for a CRD that may never come
-	}
-	for delay := 250 * time.Millisecond; ; delay = min(2*delay, patrol.Period) {
-		namespaced, err := i.namespaced()
-		if err == nil && !namespaced {
-			return false
-		}
-		i.location.failure.Store(&err)
-		asked()
-		if i.scope.setProblem(i.resource.String(), err); err == nil {
-			return true
-		}
-		select {
-		case <-time.After(delay):
-		case <-synced:
-			markSynced()
-			synced = nil
-		case <-i.ctx.Done():
-			return true
-		}
 	}
 }
 
@@ -114,6 +77,7 @@ func (i *informer) start(t *task) {
 	ctx, cancel := context.WithCancel(i.ctx)
 	t.cancel, t.partition = cancel, i.store.Partition(t.feed.Namespace)
 	i.feeds.Go(func() {
+		defer t.partition.Release()
 		i.runFeed(ctx, t.feed.Namespace, t.denied, &feed.Feed{
 			Partition: t.partition, Report: t, Verify: t.verify, Consistent: t.feed.Returning, Retries: t.feed.Retries,
 		})

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/namespaces"
 	"github.com/nsinformer/nsinformer/rbacprobe"
@@ -46,10 +44,10 @@ type ScopeOptions struct {
 	// Discovery says which resources of dynamic, metadata and standalone informers are namespaced.
 	// Default: the config's. With neither, all but the built-in cluster-scoped kinds are.
 	Discovery discovery.ServerResourcesInterface
-}
 
-// fencePeriod outlasts the longest back-off of client-go's default workqueue.
-const fencePeriod = time.Hour
+	// fencePeriod outlasts the longest back-off of client-go's default workqueue. Only tests shorten it.
+	fencePeriod time.Duration
+}
 
 func (o ScopeOptions) complete() (ScopeOptions, error) {
 	if o.ProbeQPS < 0 || o.DenialGrace < 0 || o.LoadDeadline < 0 || o.DrainPeriod < 0 {
@@ -59,38 +57,6 @@ func (o ScopeOptions) complete() (ScopeOptions, error) {
 	o.DenialGrace = cmp.Or(o.DenialGrace, 2*time.Second)
 	o.LoadDeadline = cmp.Or(o.LoadDeadline, 30*time.Second)
 	o.DrainPeriod = cmp.Or(o.DrainPeriod, 5*time.Second)
+	o.fencePeriod = max(cmp.Or(o.fencePeriod, time.Hour), o.DrainPeriod)
 	return o, errors.Join(rbacprobe.Validate(o.Rules), namespaces.ValidateNames(o.FenceExempt...))
-}
-
-// An Option shapes the informers of a factory, as its namesake in client-go does.
-type Option func(*informerOptions)
-
-type informerOptions struct {
-	tweak     func(*metav1.ListOptions)
-	transform cache.TransformFunc
-	resyncs   map[metav1.Object]time.Duration
-}
-
-func collect(options []Option) (o informerOptions) {
-	for _, option := range options {
-		option(&o)
-	}
-	return o
-}
-
-// WithTweakListOptions changes every list and watch, as with a label selector.
-// The function may be called for several namespaces at once.
-func WithTweakListOptions(tweak func(*metav1.ListOptions)) Option {
-	return func(o *informerOptions) { o.tweak = tweak }
-}
-
-// WithTransform changes each object once, before it is stored.
-// The function may be called for several namespaces at once.
-func WithTransform(transform cache.TransformFunc) Option {
-	return func(o *informerOptions) { o.transform = transform }
-}
-
-// WithCustomResyncConfig gives some types of the typed factory a resync period of their own.
-func WithCustomResyncConfig(periods map[metav1.Object]time.Duration) Option {
-	return func(o *informerOptions) { o.resyncs = periods }
 }

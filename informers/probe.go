@@ -7,13 +7,9 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
-	"github.com/nsinformer/nsinformer/internal/feed"
 	"github.com/nsinformer/nsinformer/internal/gate"
-	"github.com/nsinformer/nsinformer/internal/pace"
 	"github.com/nsinformer/nsinformer/rbacprobe"
 )
 
@@ -58,6 +54,10 @@ func (s *Scope) visit(ctx context.Context, namespace string) bool {
 		return wanted
 	}
 	review := s.clients.paced.Screen(ctx, namespace, all)
+	// A review may fail, or be blind to a grant, as for a name in a selector that we cannot see.
+	if len(resting) > 0 && (review.Verdict == rbacprobe.Unknown || rand.N(8) == 0) {
+		s.retry(ctx, resting[rand.N(len(resting))])
+	}
 	if review.Verdict == rbacprobe.Unknown {
 		return true
 	}
@@ -106,53 +106,4 @@ func (s *Scope) verify(ctx context.Context, t *task) {
 	case t.verify <- struct{}{}:
 	default:
 	}
-}
-
-// rulesCheck is the member that holds a namespace to ScopeOptions.Rules.
-type rulesCheck struct{ scope *Scope }
-
-func (c rulesCheck) needs() needs {
-	return needs{"the controller's rights", c.scope.options.Rules}
-}
-
-func (c rulesCheck) start(t *task) {
-	var ctx context.Context
-	ctx, t.cancel = context.WithCancel(c.scope.ctx)
-	retrier := pace.Retrier{Pacer: c.scope.pacer, Report: t, Denied: t.feed.Retries != nil}
-	go func() {
-		for {
-			cancel, err := retrier.Do(ctx, func(ctx context.Context, _ bool) error { return c.review(ctx, t.feed.Namespace) })
-			if err != nil {
-				if ctx.Err() == nil {
-					t.denied(err)
-				}
-				return
-			}
-			cancel()
-			retrier.Settle()
-			t.Ready()
-			select {
-			case <-t.verify:
-			case <-ctx.Done():
-			}
-		}
-	}()
-}
-
-func (c rulesCheck) review(ctx context.Context, namespace string) error {
-	switch result := c.scope.clients.unpaced.Check(ctx, namespace, c.scope.options.Rules); result.Verdict {
-	case rbacprobe.Allowed:
-		return nil
-	case rbacprobe.Denied:
-		return &missingRules{apierrors.NewForbidden(schema.GroupResource{}, "", feed.Plain(rbacprobe.Describe(result.Missing))), result.Missing}
-	default:
-		// Only the text is kept: a review that is itself forbidden is no denial.
-		return &feed.Error{Verb: "review", Err: feed.Plain(result.Err.Error())}
-	}
-}
-
-// missingRules is a 403 that knows exactly what is missing.
-type missingRules struct {
-	*apierrors.StatusError
-	rules []rbacv1.PolicyRule
 }

@@ -16,13 +16,22 @@ import (
 // runFeed completes f with the informer's settings and runs it, until ctx ends or it is denied.
 func (i *informer) runFeed(ctx context.Context, namespace string, denied func(error), f *feed.Feed) {
 	f.Source = &requests{informer: i, namespace: namespace}
-	f.Transform, f.Pacer, f.NotFoundDenies, f.Watches = i.transform, i.scope.pacer, i.optional, &i.scope.counters.watches
+	f.Pacer, f.NotFoundDenies, f.Watches = i.scope.pacer, i.optional, &i.scope.counters.watches
+	if i.transform != nil {
+		f.Transform = i.transformAlone
+	}
 	if i.onWatchError != nil {
 		f.Report = watchErrors{f.Report, i}
 	}
 	if err := f.Run(ctx); err != nil {
 		denied(err)
 	}
+}
+
+func (i *informer) transformAlone(object any) (any, error) {
+	i.transforming.Lock()
+	defer i.transforming.Unlock()
+	return i.transform(object)
 }
 
 // requests makes an informer's requests in one namespace.
@@ -43,7 +52,9 @@ func (r *requests) prepare(ctx context.Context, options *metav1.ListOptions) (ca
 		}
 	}
 	if r.tweak != nil {
+		r.tweaking.Lock()
 		r.tweak(options)
+		r.tweaking.Unlock()
 	}
 	return cache.ToListerWatcherWithContext(r.listWatch(r.namespace)), nil
 }

@@ -75,7 +75,7 @@ func NewScope(ctx context.Context, config *rest.Config, source namespaces.Source
 	s := &Scope{
 		ctx: ctx, options: options, all: namespaces.IsAll(source),
 		gate: gate.New(gate.Config{
-			Now: time.Now, Drain: options.DrainPeriod, Fence: max(fencePeriod, options.DrainPeriod),
+			Now: time.Now, Drain: options.DrainPeriod, Fence: options.fencePeriod,
 			Deadline: options.LoadDeadline, RequireAll: options.RequireAll,
 		}),
 		members: map[*gate.Member]member{}, tasks: map[*gate.Feed]*task{}, alarms: map[string]*time.Timer{},
@@ -143,7 +143,7 @@ func (s *Scope) do(event func()) {
 	event()
 	actions := s.gate.Take()
 	for _, namespace := range actions.Fence {
-		s.cancelContexts(namespace, &FencedError{namespace})
+		s.cancelContexts(namespace, s.refusal(namespace))
 	}
 	for _, feed := range actions.Start {
 		t := &task{scope: s, feed: feed, verify: make(chan struct{}, 1)}
@@ -189,6 +189,13 @@ func (s *Scope) setAlarm(namespace string, at time.Time) {
 		})
 	})
 	s.alarms[namespace] = alarm
+}
+
+// within returns a context that also ends with the scope.
+func (s *Scope) within(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.ctx, cancel)
+	return ctx, func() { stop(); cancel() }
 }
 
 func (s *Scope) shutDown() {

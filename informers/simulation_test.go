@@ -38,6 +38,7 @@ type simulation struct {
 	shelves   map[place]*shelf
 	// Until lying, everything is forbidden. Until unready, /readyz fails.
 	lying, unready time.Time
+	opaque         bool // otherwise /readyz is forbidden
 	// latency delays lists, which ignore their context meanwhile.
 	latency  time.Duration
 	lagging  bool
@@ -207,6 +208,8 @@ func (s *simulation) RoundTrip(r *http.Request) (*http.Response, error) {
 	switch {
 	case r.URL.Path == "/readyz" && time.Now().Before(s.unready):
 		response.StatusCode = http.StatusInternalServerError
+	case r.URL.Path == "/readyz" && s.opaque:
+		response.StatusCode = http.StatusForbidden
 	case strings.HasSuffix(r.URL.Path, "/selfsubjectrulesreviews"):
 		s.requests++
 		var review authorizationv1.SelfSubjectRulesReview

@@ -45,13 +45,6 @@ type transition struct {
 	from gate.State
 }
 
-// within returns a context that also ends with the scope.
-func (s *Scope) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.ctx, cancel)
-	return ctx, func() { stop(); cancel() }
-}
-
 func (s *Scope) announce(changes []gate.Change) {
 	for _, change := range changes {
 		if change.State != gate.Parked {

@@ -17,9 +17,11 @@ func (i *informer) followWhole(clusterScoped bool, markSynced func()) {
 	for i.ctx.Err() == nil {
 		i.runFeed(i.ctx, "", func(err error) {
 			denial = err
-			w.Overdue(err)
+			if i.optional {
+				markSynced()
+			}
 			pace.Sleep(i.ctx, patrol.Period)
-		}, &feed.Feed{Partition: w.partition, Report: w, Stream: i.scope.clients.real(), Consistent: true, Retries: denial})
+		}, &feed.Feed{Partition: w.partition, Report: w, Skip: w.skip, Large: i.scope.clients.real(), Consistent: true, Retries: denial})
 	}
 }
 
@@ -43,8 +45,12 @@ func (w *whole) Failed(err error) {
 	w.scope.setProblem(w.resource.String(), explainWhole(w.needed, w.clusterScoped, err))
 }
 
-func (w *whole) Overdue(error) {
-	if w.optional {
-		w.markSynced()
-	}
+// Overdue does nothing: with no other namespace to compare with, failures are no verdict.
+func (*whole) Overdue(error) {}
+
+// skip leaves out an event that the caller's transform or index rejects, as client-go does.
+// Failing the one feed would let an object of one tenant hold up all the others.
+func (w *whole) skip(err error) {
+	w.scope.counters.errors.Add(1)
+	w.scope.logger().Error(err, "Skipped an event", "resource", w.resource.String())
 }

@@ -2,11 +2,14 @@ package informers
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/nsinformer/nsinformer/internal/gate"
 	"github.com/nsinformer/nsinformer/internal/relay"
 )
 
@@ -28,12 +31,19 @@ func (h silenced) OnDelete(obj any) {
 // follows a read of the emptied cache always finds the fence up.
 func (s *Scope) admit(namespace string) error {
 	s.mu.RLock()
-	fenced := s.gate.Fenced(namespace)
-	s.mu.RUnlock()
-	if !fenced || slices.Contains(s.options.FenceExempt, namespace) {
+	defer s.mu.RUnlock()
+	if !s.gate.Fenced(namespace) || slices.Contains(s.options.FenceExempt, namespace) {
 		return nil
 	}
 	s.counters.fenced.Add(1)
+	return s.refusal(namespace)
+}
+
+// refusal is a FencedError only where it is safe to drop the work: no event follows in a namespace that stays active.
+func (s *Scope) refusal(namespace string) error {
+	if s.gate.Active(namespace) {
+		return fmt.Errorf("an optional informer has just lost namespace %q, so work there is paused for the drain period: try again", namespace)
+	}
 	return &FencedError{namespace}
 }
 
@@ -49,7 +59,7 @@ func (s *Scope) Context(ctx context.Context, namespace string) (_ context.Contex
 	case s.ctx.Err() != nil:
 		cancelCause(context.Cause(s.ctx))
 	case !s.all && (!s.gate.Active(namespace) || s.gate.Fenced(namespace)):
-		cancelCause(&FencedError{namespace})
+		cancelCause(s.refusal(namespace))
 	default:
 		if s.contexts[namespace] == nil {
 			s.contexts[namespace] = sets.New[*context.CancelCauseFunc]()
@@ -69,5 +79,20 @@ func (s *Scope) Context(ctx context.Context, namespace string) (_ context.Contex
 func (s *Scope) cancelContexts(namespace string, cause error) {
 	for cancel := range s.contexts[namespace] {
 		(*cancel)(cause)
+	}
+}
+
+// noteFinalizers counts the objects that a denial leaves half deleted. Deleting a
+// namespace deletes its RoleBindings first, so this is how a stuck deletion looks.
+func (s *Scope) noteFinalizers(hidden []*gate.Feed) {
+	for _, f := range hidden {
+		if s.gate.Status(f.Namespace).State != gate.Parked {
+			continue
+		}
+		for _, object := range s.tasks[f].partition.Objects() {
+			if o, err := meta.Accessor(object); err == nil && o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) > 0 {
+				s.stranded[f.Namespace]++
+			}
+		}
 	}
 }

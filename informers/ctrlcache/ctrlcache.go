@@ -5,8 +5,8 @@
 //     lazily: a kind that one tenant denies blocks neither the manager nor other tenants.
 //   - A read in a namespace that is inactive, or that the kind is not held in, fails with an
 //     informers.UnavailableError. It never gives NotFound or an empty list.
-//   - For an inactive namespace that error is terminal, so the request is not retried.
-//     It is queued again when the namespace returns.
+//   - For a parked or unwanted namespace that error is terminal, so the request is not retried.
+//     The namespace's own requests are queued again when it returns.
 package ctrlcache
 
 import (

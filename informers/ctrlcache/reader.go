@@ -115,7 +115,8 @@ func (c *scopedCache) check(k *kind, namespace string, outcome error) error {
 		}
 		unavailable = &informers.UnavailableError{Resource: k.resource, Status: c.scope.NamespaceStatus(namespace)}
 	}
-	if namespace != "" && unavailable.Status.State != informers.StateActive {
+	// A pending namespace soon has a verdict, and the reader may be another namespace's reconcile.
+	if state := unavailable.Status.State; namespace != "" && (state == informers.StateParked || state == informers.StateRemoved) {
 		return reconcile.TerminalError(unavailable)
 	}
 	return unavailable

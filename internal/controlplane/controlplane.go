@@ -153,9 +153,6 @@ func (p *Plane) Kubeconfig(name string, groups ...string) (string, error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-// EtcdURL is where etcd serves clients.
-func (p *Plane) EtcdURL() string { return p.env.Etcd.URL.String() }
-
 // Restart stops the API server, starts it again at the same address, and waits until it is ready.
 func (p *Plane) Restart(ctx context.Context) error {
 	if err := p.stopServer(); err != nil {

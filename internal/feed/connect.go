@@ -26,7 +26,7 @@ func (f *Feed) connect(ctx context.Context, patient bool) error {
 		// For a small namespace a plain list is several times cheaper than a
 		// streaming one, unless it has to wait for the client's rate limiter.
 		err := pace.ErrThrottled
-		if !f.Stream || patient || f.unsure == "list" {
+		if !f.Large || patient || f.unsure == "list" {
 			err = f.list(ctx, patient)
 		}
 		if errors.Is(err, pace.ErrThrottled) && f.unsure != "list" {
@@ -57,9 +57,11 @@ func (f *Feed) prove(ctx context.Context, patient bool) error {
 
 func (f *Feed) list(ctx context.Context, patient bool) error {
 	pages := pager.ListPager{PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		// There are later pages only if a tweak sets a limit.
 		return f.page(ctx, options, patient || options.Continue != "")
 	}}
+	if f.Large && f.version == "" {
+		pages.PageSize = 500
+	}
 	list, _, err := pages.ListWithAlloc(ctx, metav1.ListOptions{ResourceVersion: f.version})
 	if isExpired(err) {
 		list, _, err = pages.ListWithAlloc(ctx, metav1.ListOptions{})
@@ -126,7 +128,9 @@ func (f *Feed) stream(ctx context.Context) error {
 		case <-timer.C:
 		case <-ctx.Done():
 		}
-		if event.Type == watch.Added {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if event.Type == watch.Added {
 			object, err := f.transform(event.Object)
 			if err != nil {
 				return &Error{"list", err}
@@ -159,8 +163,22 @@ func (f *Feed) watch(ctx context.Context, options metav1.ListOptions) error {
 	stop := sync.OnceFunc(func() {
 		watcher.Stop()
 		f.Watches.Add(-1)
+		drain(watcher)
 	})
 	context.AfterFunc(ctx, stop)
 	f.watcher, f.stop = watcher, stop
 	return nil
+}
+
+// drain frees the goroutine of a stopped watch.Filter, which otherwise waits for ever to pass on an event.
+// It may take events from under a reader, who must therefore ignore those that come after ctx has ended.
+func drain(watcher watch.Interface) {
+	limit := time.After(100 * time.Millisecond) // not every watcher closes its channel
+	for open := true; open; {
+		select {
+		case _, open = <-watcher.ResultChan():
+		case <-limit:
+			return
+		}
+	}
 }

@@ -6,7 +6,7 @@
 //
 //   - Ready is reported only when the list is stored and the watch is open.
 //   - The partition never goes back in time, and no failure empties it.
-//   - An object that cannot be taken in fails the feed, and is never left out.
+//   - An object that cannot be taken in fails the feed, unless Skip is set.
 package feed
 
 import (
@@ -45,8 +45,10 @@ type Feed struct {
 
 	// Consistent makes the first list a consistent read.
 	Consistent bool
-	// Stream prefers a streaming list, which suits one large list better than many small ones.
-	Stream bool
+	// Large suits one large list: it streams or comes in pages, and may take long.
+	Large bool
+	// Skip, if set, is told of an event whose object cannot be taken in, and the feed goes on.
+	Skip func(error)
 	// NotFoundDenies makes a resource that is not served count as denied, until it has been listed.
 	NotFoundDenies bool
 	// Retries is the confirmed denial that this feed tries again, or nil.
@@ -71,7 +73,7 @@ const (
 // Run returns the error of a confirmed denial, or nil when ctx ends.
 func (f *Feed) Run(ctx context.Context) error {
 	report := &lagReporter{Reporter: f.Report}
-	retrier := pace.Retrier{Pacer: f.Pacer, Report: report, Denied: f.Retries != nil, NotFoundDenies: f.NotFoundDenies}
+	retrier := pace.Retrier{Pacer: f.Pacer, Report: report, Denied: f.Retries != nil, NotFoundDenies: f.NotFoundDenies, Lengthy: f.Large}
 	if denial := (*Error)(nil); errors.As(f.Retries, &denial) {
 		f.unsure = denial.Verb
 	}
@@ -162,10 +164,12 @@ func (f *Feed) follow(ctx context.Context, proven func()) error {
 		case event, open := <-results:
 			if !open && !works {
 				return errShortWatch
-			} else if !open {
+			} else if !open || ctx.Err() != nil {
 				return nil
 			}
-			if err := f.apply(event); err != nil {
+			if err := f.apply(event); err != nil && f.Skip != nil && errors.As(err, new(*store.ObjectError)) {
+				f.Skip(err)
+			} else if err != nil {
 				return err
 			}
 			prove()

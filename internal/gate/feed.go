@@ -21,14 +21,17 @@ type Feed struct {
 	visible bool  // implies loaded and running
 	err     error // why it is not live now
 	denied  bool  // confirmed; a retry inherits this until it loads
-	overdue bool
+	// It has failed for the deadline while the server answered: any feed, or one of its own member.
+	// The first lets its namespace go on without a member that it can spare. Only the second is a verdict.
+	overdue, blamed bool
 }
 
-// A nil Feed stands for one that is not started, in the next three methods.
+// A nil Feed stands for one that is not started, in the next four methods.
 
 func (f *Feed) shown() bool   { return f != nil && f.visible }
 func (f *Feed) ready() bool   { return f != nil && f.loaded }
-func (f *Feed) refused() bool { return f != nil && (f.denied || f.overdue) }
+func (f *Feed) refused() bool { return f != nil && (f.denied || f.blamed) }
+func (f *Feed) givenUp() bool { return f != nil && (f.denied || f.overdue) }
 
 func (f *Feed) live() bool { return f.running && f.loaded && f.err == nil }
 
@@ -44,7 +47,7 @@ func (g *Gate) Ready(f *Feed) {
 				g.retry(n, sibling)
 			}
 		}
-		g.edit(f, func() { f.loaded, f.err, f.denied, f.overdue = true, nil, false, false })
+		g.edit(f, func() { f.loaded, f.err, f.denied, f.overdue, f.blamed = true, nil, false, false, false })
 	})
 }
 
@@ -63,13 +66,9 @@ func (g *Gate) Overdue(f *Feed, err error) {
 		if f.err == nil {
 			f.err = err
 		}
-		others := f.Member.live
-		if f.Member.Role == Optional {
-			others = g.live
-		}
-		if others.feeds > 0 && g.config.Now().Sub(others.since) >= g.config.Deadline {
-			f.overdue = true
-		}
+		began := g.config.Now().Add(-g.config.Deadline)
+		f.overdue = f.overdue || g.live.throughout(began)
+		f.blamed = f.blamed || f.Member.live.throughout(began)
 	})
 }
 

@@ -47,8 +47,11 @@ func (m *Member) WrongRole() bool { return m.standing == wrongRole }
 // Gates reports whether a denial of this member parks a namespace.
 func (m *Member) Gates() bool { return m.Role != Optional && m.standing == trusted }
 
-// dispensable reports whether a namespace may become active without this member.
-func (m *Member) dispensable() bool { return m.Role == Optional || m.standing == wrongRole }
+// dispensable reports whether a namespace may become active without a feed of this member.
+// A late member that fails everywhere, as without its CRD, must not hold up new namespaces.
+func (m *Member) dispensable(f *Feed) bool {
+	return f.overdue && !m.Gates() || f.resting() && (m.Role == Optional || m.standing == wrongRole)
+}
 
 // judgeMembers moves late members on, and reports whether any moved.
 func (g *Gate) judgeMembers() (moved bool) {
@@ -94,6 +97,9 @@ type liveness struct {
 	feeds int
 	since time.Time
 }
+
+// throughout reports whether a watch has been open all the time since a moment.
+func (l *liveness) throughout(moment time.Time) bool { return l.feeds > 0 && !l.since.After(moment) }
 
 func (l *liveness) add(feeds int, now time.Time) {
 	if l.feeds == 0 {

@@ -110,7 +110,7 @@ func (g *Gate) complete(n *namespace) (held bool) {
 		switch f := n.feed(m); {
 		case f.ready():
 			held = held || m.Role != Check
-		case f == nil, !m.dispensable(), !f.resting() && !f.overdue:
+		case f == nil, !m.dispensable(f):
 			return false
 		}
 	}
@@ -119,15 +119,15 @@ func (g *Gate) complete(n *namespace) (held bool) {
 
 // refused reports whether a member that gates the namespace cannot load it, or no informer can.
 func (g *Gate) refused(n *namespace) bool {
-	all := g.hasInformer()
+	some, all := false, true
 	for _, m := range g.members {
-		refused := n.feed(m).refused()
-		if refused && m.Gates() {
+		f := n.feed(m)
+		if f.refused() && m.Gates() {
 			return true
 		}
-		all = all && (refused || m.Role == Check)
+		some, all = some || f.refused(), all && (f.givenUp() || m.Role == Check)
 	}
-	return all
+	return some && all
 }
 
 func (g *Gate) publish(n *namespace) {

@@ -28,6 +28,8 @@ type Retrier struct {
 	Denied bool
 	// NotFoundDenies makes a 404 count like a 403 until the first success.
 	NotFoundDenies bool
+	// Lengthy gives each attempt an hour, in place of two minutes.
+	Lengthy bool
 
 	succeeded bool
 	spent     time.Duration // in attempts and back-off before the first success; queues do not count
@@ -97,8 +99,9 @@ func (r *Retrier) graceIsOver(ctx context.Context) bool {
 	if r.suspected.IsZero() || lasted < r.Pacer.grace {
 		return false
 	}
-	health, _ := r.Pacer.server.check(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
-	return health == ready || health == unreadable && lasted >= max(blindGrace, r.Pacer.grace)
+	// The queue can hold a caller through a whole outage, so a blind grace period restarts with the server.
+	answer := r.Pacer.server.check(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
+	return answer.health == ready || answer.health == unreadable && min(lasted, time.Since(answer.since)) >= max(blindGrace, r.Pacer.grace)
 }
 
 // try runs the attempt in a goroutine of its own: the caller need not wait for one
@@ -114,7 +117,11 @@ func (r *Retrier) try(ctx context.Context, attempt Attempt, patient bool, releas
 	finished := r.wait(ctx, done, slotLease)
 	if !finished {
 		release()
-		finished = r.wait(ctx, done, attemptLimit)
+		limit := attemptLimit
+		if r.Lengthy {
+			limit = time.Hour
+		}
+		finished = r.wait(ctx, done, limit)
 	}
 	if finished && err == nil {
 		return cancel, nil

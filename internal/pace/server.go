@@ -32,32 +32,40 @@ const (
 type server struct {
 	client rest.Interface
 
-	asking       chan struct{} // a lock that respects contexts; guards the fields below
-	asked        time.Time     // when the last request began
-	health       health
-	unreadySince time.Time
+	asking chan struct{} // a lock that respects contexts; guards the fields below
+	asked  time.Time     // when the last request began
+	latest answer
 }
 
-// check returns the answer to a request that began after the given time, and whether attempts should wait.
-func (s *server) check(ctx context.Context, after time.Time) (_ health, down bool) {
+type answer struct {
+	health health
+	since  time.Time // when it was first seen to be so
+}
+
+// down reports whether attempts should wait.
+func (a answer) down() bool {
+	return a.health == refusing || a.health == unready && time.Since(a.since) < unreadyPatience
+}
+
+// check returns the answer to a request that began after the given time.
+func (s *server) check(ctx context.Context, after time.Time) answer {
 	if s.client == nil {
-		return ready, false
+		return answer{health: ready}
 	}
 	if !acquire(ctx, s.asking) {
-		return unready, false
+		return answer{health: unready}
 	}
 	defer func() { <-s.asking }()
 	if !s.asked.After(after) {
 		asked, health := time.Now(), s.ask(ctx)
 		if ctx.Err() != nil {
-			return unready, false
+			return answer{health: unready}
 		}
-		if s.health != unready {
-			s.unreadySince = asked
+		if s.asked = asked; health != s.latest.health {
+			s.latest = answer{health, asked}
 		}
-		s.asked, s.health = asked, health
 	}
-	return s.health, s.health == refusing || s.health == unready && time.Since(s.unreadySince) < unreadyPatience
+	return s.latest
 }
 
 func (s *server) ask(ctx context.Context) health {
@@ -82,7 +90,7 @@ func (s *server) await(ctx context.Context, failure error) (waited bool) {
 		after = after.Add(-time.Second) // the server is there, so a recent answer will do
 	}
 	for {
-		if _, down := s.check(ctx, after); !down {
+		if !s.check(ctx, after).down() {
 			return waited
 		}
 		waited, after = true, time.Now()

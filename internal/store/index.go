@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,13 +20,16 @@ type index struct {
 	byNamespace bool
 }
 
-// index computes the values that the row lacks. It fills in all, and returns the first error.
-func (r *row) index(object any, indexes []*index, p *Partition) (failure error) {
+// index computes the values that the item lacks. It fills in all, and returns the first error.
+// The store's lock must not be held, as an index function may read another store.
+func (r *item) index(indexes []*index, p *Partition) (failure error) {
+	p.store.computing.Lock()
+	defer p.store.computing.Unlock()
 	for i := len(r.values); i < len(indexes); i++ {
 		if indexes[i].byNamespace && p.namespace != "" {
 			continue
 		}
-		values, err := indexes[i].compute(object)
+		values, err := indexes[i].compute(r.object)
 		if err != nil && failure == nil {
 			failure = &ObjectError{Key: r.key, Step: fmt.Sprintf("index %q of", indexes[i].name), Err: err}
 		}
@@ -64,7 +68,7 @@ func at(values [][]string, i int) []string {
 }
 
 func (s *Store) lookup(name string) (*index, error) {
-	for _, ix := range s.indexes {
+	for _, ix := range s.indexes[:s.complete] {
 		if ix.name == name {
 			return ix, nil
 		}
@@ -72,37 +76,53 @@ func (s *Store) lookup(name string) (*index, error) {
 	return nil, fmt.Errorf("index with name %s does not exist", name)
 }
 
-// AddIndexers implements cache.Indexer. On an error it adds none.
+// AddIndexers implements cache.Indexer. An object that a new index rejects is left out of it, with an error.
 func (s *Store) AddIndexers(indexers cache.Indexers) error {
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	indexes, backlog, err := s.register(indexers)
+	if err != nil {
+		return err
+	}
+	for p, items := range backlog {
+		for i := range items {
+			err = cmp.Or(err, items[i].index(indexes, p))
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p, items := range backlog {
+		for _, it := range items {
+			// An object that was written meanwhile has its values already.
+			if e, exists := p.entries()[it.key]; exists && len(p.rows[e.position].values) < len(it.values) {
+				p.put(it)
+			}
+		}
+	}
+	s.complete = len(indexes)
+	return err
+}
+
+// register makes later writes compute new indexes, and returns the objects that were stored without them.
+func (s *Store) register(indexers cache.Indexers) ([]*index, map[*Partition][]item, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	indexes := slices.Clip(s.indexes)
 	for name, compute := range indexers {
 		if _, err := s.lookup(name); err == nil {
-			return fmt.Errorf("indexer conflict: %s", name)
+			return nil, nil, fmt.Errorf("indexer conflict: %s", name)
 		}
 		stock := reflect.ValueOf(compute).Pointer() == reflect.ValueOf(cache.MetaNamespaceIndexFunc).Pointer()
 		indexes = append(indexes, &index{name: name, compute: compute, keys: map[string]sets.Set[string]{}, byNamespace: stock})
 	}
-	indexed := make([][]row, len(s.shown))
-	for i, p := range s.shown {
-		indexed[i] = slices.Clone(p.rows)
-		for j, object := range p.objects {
-			r := &indexed[i][j]
-			r.values = slices.Clip(r.values)
-			if err := r.index(object, indexes, p); err != nil {
-				return err
-			}
-		}
-	}
 	s.indexes = indexes
-	for i, p := range s.shown {
-		for j, r := range indexed[i] {
-			s.reindex(r.key, p.rows[j].values, r.values)
+	backlog := map[*Partition][]item{}
+	for _, p := range slices.Concat(s.shown, s.staged.UnsortedList()) {
+		for i, object := range p.objects {
+			backlog[p] = append(backlog[p], item{object, row{p.rows[i].key, slices.Clip(p.rows[i].values)}})
 		}
-		p.rows = indexed[i]
 	}
-	return nil
+	return indexes, backlog, nil
 }
 
 // GetIndexers implements cache.Indexer.
@@ -110,7 +130,7 @@ func (s *Store) GetIndexers() cache.Indexers {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	indexers := make(cache.Indexers, len(s.indexes))
-	for _, ix := range s.indexes {
+	for _, ix := range s.indexes[:s.complete] {
 		indexers[ix.name] = ix.compute
 	}
 	return indexers
@@ -150,8 +170,8 @@ func (s *Store) ByIndex(name, value string) ([]any, error) {
 // Index implements cache.Indexer.
 func (s *Store) Index(name string, object any) ([]any, error) {
 	s.mu.RLock()
-	defer s.mu.RUnlock()
 	ix, err := s.lookup(name)
+	s.mu.RUnlock()
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +179,8 @@ func (s *Store) Index(name string, object any) ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	if len(values) == 1 {
 		return s.objects(ix, values[0]), nil
 	}

@@ -13,6 +13,7 @@ type Partition struct {
 	namespace string
 	phase     phase
 	seeded    bool // made by Store.Add before Seal
+	released  bool // it stays out of store.staged, whatever late write comes
 	slot      int  // its place in store.shown
 	version   string
 
@@ -74,7 +75,7 @@ func (p *Partition) write(objects []any, apply func([]item)) error {
 	s.mu.RUnlock()
 	for {
 		for i := range items {
-			if err := items[i].index(items[i].object, indexes, p); err != nil {
+			if err := items[i].index(indexes, p); err != nil {
 				return err
 			}
 		}
@@ -86,10 +87,21 @@ func (p *Partition) write(objects []any, apply func([]item)) error {
 		s.mu.Unlock()
 	}
 	defer s.mu.Unlock()
+	if p.phase == unseen && !p.released {
+		s.staged.Insert(p)
+	}
 	if p.phase != hidden {
 		apply(items)
 	}
 	return nil
+}
+
+// Release lets go of a partition that was never shown. It is for when the writer has ended.
+func (p *Partition) Release() {
+	p.store.mu.Lock()
+	defer p.store.mu.Unlock()
+	p.store.staged.Delete(p)
+	p.released = true
 }
 
 // Put adds or updates an object.

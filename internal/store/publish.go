@@ -41,11 +41,8 @@ func (p *Partition) show() {
 	p.phase, p.slot = shown, len(s.shown)
 	s.shown = append(s.shown, p)
 	s.byNamespace[p.namespace] = p
-	for i, object := range p.objects {
-		r := &p.rows[i]
-		// Only an index added since the object was staged is computed here. As Show
-		// cannot fail, an object that such an index rejects is left out of it.
-		_ = r.index(object, s.indexes, p)
+	s.staged.Delete(p)
+	for _, r := range p.rows {
 		s.reindex(r.key, nil, r.values)
 	}
 	// The smaller map moves into the larger, so a huge namespace holds the lock briefly.
@@ -76,5 +73,6 @@ func (p *Partition) hide() {
 		s.shown = slices.Delete(s.shown, last, last+1)
 		delete(s.byNamespace, p.namespace)
 	}
+	p.store.staged.Delete(p)
 	p.phase, p.objects, p.rows, p.staged, p.ghosts = hidden, nil, nil, nil, nil
 }

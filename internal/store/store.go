@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -41,6 +42,9 @@ type Store struct {
 	// absent may give a read or write in a namespace without a partition an error.
 	absent func(namespace string, write bool) error
 
+	// These keep apart calls of AddIndexers, and of index functions. Neither is taken under mu.
+	adding, computing sync.Mutex
+
 	mu sync.RWMutex
 	// entries has every object of the shown partitions, by key.
 	entries map[string]entry
@@ -48,8 +52,10 @@ type Store struct {
 	// for "" spans all namespaces, and is then the only one.
 	shown       []*Partition
 	byNamespace map[string]*Partition
-	indexes     []*index // only ever appended to
-	sealed      bool     // only Show adds partitions
+	staged      sets.Set[*Partition] // unseen, and written to
+	indexes     []*index             // only ever appended to
+	complete    int                  // how many of them readers may use
+	sealed      bool                 // only Show adds partitions
 	emit        func(...Event)
 }
 
@@ -61,7 +67,7 @@ type entry struct {
 
 // New returns an empty Store. Until Seal, Add seeds it with objects from any namespace.
 func New(absent func(namespace string, write bool) error) *Store {
-	return &Store{absent: absent, entries: map[string]entry{}, byNamespace: map[string]*Partition{}, emit: func(...Event) {}}
+	return &Store{absent: absent, entries: map[string]entry{}, byNamespace: map[string]*Partition{}, staged: sets.New[*Partition](), emit: func(...Event) {}}
 }
 
 // Seal ends seeding. Seeded objects stay until their namespace is shown or Subscribe is called.

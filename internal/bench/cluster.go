@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/nsinformer/nsinformer/internal/controlplane"
+)
+
+const role, confinedUser, clusterUser = "controller", "confined", "unconfined"
+
+// A cluster is the control plane, and what has been put into it.
+type cluster struct {
+	*controlplane.Plane
+	admin       client.Client
+	kubeconfigs map[string]string // by user
+	namespaces  int
+	objects     map[string]int // by kind
+	writes      int
+}
+
+func startCluster(ctx context.Context) (*cluster, error) {
+	log.SetLogger(logr.Discard())
+	plane, err := controlplane.Start(ctx, controlplane.Options{})
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{Plane: plane, kubeconfigs: map[string]string{}, objects: map[string]int{}}
+	if err := c.addUsers(ctx); err != nil {
+		return nil, errors.Join(err, plane.Stop())
+	}
+	return c, nil
+}
+
+func (c *cluster) addUsers(ctx context.Context) (err error) {
+	if c.admin, err = client.New(c.AdminConfig(), client.Options{}); err != nil {
+		return err
+	}
+	for _, user := range []string{confinedUser, clusterUser} {
+		if c.kubeconfigs[user], err = c.Kubeconfig(user); err != nil {
+			return err
+		}
+	}
+	everything := []string{"*"}
+	return errors.Join(
+		c.CreateRole(ctx, role, rbacv1.PolicyRule{APIGroups: everything, Resources: everything, Verbs: []string{"list", "watch", "patch"}}),
+		c.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: role}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: clusterUser}},
+		}))
+}
+
+// each calls do for the numbers from first up to end, several at a time.
+func each(ctx context.Context, first, end int, do func(int) error) error {
+	group, failed := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := first; i < end && failed.Err() == nil; i++ {
+		group.Go(func() error { return do(i) })
+	}
+	return errors.Join(group.Wait(), ctx.Err())
+}
+
+// fill creates what a shape still lacks. Each namespace has three RoleBindings.
+func (c *cluster) fill(ctx context.Context, s shape) error {
+	fmt.Fprintf(os.Stderr, "Filling %d namespaces with %v.\n", s.Namespaces, s.Kinds)
+	err := each(ctx, c.namespaces, s.Namespaces, func(i int) error {
+		name := namespaceName(i)
+		return errors.Join(c.CreateNamespace(ctx, name),
+			c.Bind(ctx, name, role, confinedUser), c.Bind(ctx, name, "admin", "owner"), c.Bind(ctx, name, "view", "auditor"))
+	})
+	c.namespaces = s.Namespaces
+	for _, kind := range s.Kinds {
+		err = errors.Join(err, each(ctx, c.objects[kind], s.objects(kind), func(i int) error {
+			object, key := kinds[kind].object(), keyOf(kind, i)
+			object.SetNamespace(key.Namespace)
+			object.SetName(key.Name)
+			object.SetLabels(map[string]string{indexedLabel: labelOf(i)})
+			return c.admin.Create(ctx, object)
+		}))
+		c.objects[kind] = s.objects(kind)
+	}
+	return err
+}
+
+// write makes a number of changes, spread evenly over the objects of the shape's first kind.
+func (c *cluster) write(ctx context.Context, s shape, changes int) error {
+	kind, base := s.Kinds[0], c.writes
+	c.writes += changes
+	return each(ctx, 0, changes, func(i int) error {
+		object, key := kinds[kind].object(), keyOf(kind, i*max(s.objects(kind)/changes, 1)%s.objects(kind))
+		object.SetNamespace(key.Namespace)
+		object.SetName(key.Name)
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"write":"%d"}}}`, base+i)
+		return c.admin.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
+	})
+}
+
+// serverSize returns the API server's live heap and stacks in bytes, and its goroutines.
+func (c *cluster) serverSize(ctx context.Context) (bytes, goroutines float64, err error) {
+	server := c.Admin.Discovery().RESTClient()
+	for range 2 { // pools take two collections to empty
+		if err := server.Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(ctx).Error(); err != nil {
+			return 0, 0, err
+		}
+	}
+	page, err := server.Get().AbsPath("/metrics").DoRaw(ctx)
+	read := func(metric string) float64 {
+		match := regexp.MustCompile(`(?m)^` + metric + ` (.+)$`).FindSubmatch(page)
+		if match == nil {
+			err = errors.Join(err, fmt.Errorf("the server reports no %s", metric))
+			return 0
+		}
+		value, parseErr := strconv.ParseFloat(string(match[1]), 64)
+		err = errors.Join(err, parseErr)
+		return value
+	}
+	bytes, goroutines = read("go_gc_heap_live_bytes")+read("go_memstats_stack_inuse_bytes"), read("go_goroutines")
+	return bytes, goroutines, err
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(jobVariable) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestEveryContenderRuns(t *testing.T) {
+	scenarios = []scenario{{"small", "Small", shape{2, tiny, 1, 0, 0}, field(typed, unstructured, metadataOnly, ctrlRuntime), nil}}
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), &out, settings{rounds: 1}))
+	for _, c := range scenarios[0].contenders {
+		assert.Regexp(t, `\| `+c.String()+` \| [\d.]+ m?s \|`, out.String())
+	}
+}
+
+func TestReport(t *testing.T) {
+	us, them, other := contender{typed, ours, false}, contender{typed, peer, false}, contender{ctrlRuntime, peer, false}
+	r := results{
+		us:    {{syncTime: 0.9}, {syncTime: 1}, {syncTime: 1.1}},
+		them:  {{syncTime: syncLimit.Seconds()}},
+		other: {{syncTime: 4}},
+	}
+	assert.Equal(t, "1 s ±10%", r.cell(us, syncTime))
+	assert.Equal(t, "over 25 s", r.cell(them, syncTime))
+	assert.Equal(t, "**4**", r.advantage(us, syncTime), "the better peer counts")
+}

@@ -1,0 +1,2 @@
+// Package project has tests of the repository as a whole: its docs, and what its packages link.
+package project
