@@ -30,11 +30,6 @@ func Intersect(sources ...Source) Source {
 	return combine("Intersect", parts, func(_ string, in []bool) (bool, error) { return !slices.Contains(in, false), nil })
 }
 
-// Except wants what source wants and excluded does not. Neither may be [All].
-func Except(source, excluded Source) Source {
-	return combine("Except", []Source{source, excluded}, func(_ string, in []bool) (bool, error) { return in[0] && !in[1], nil })
-}
-
 // Within checks that source is a subset of bound. It wants what both want, and reports
 // each name that only source wants as a problem. Only within [All] may source be All.
 func Within(source, bound Source) Source {
@@ -55,8 +50,9 @@ func withoutAll(sources []Source) []Source { return slices.DeleteFunc(slices.Clo
 type rule func(name string, in []bool) (bool, error)
 
 type combination struct {
-	parts []Source
-	rule  rule
+	parts  []Source
+	rule   rule
+	filter *Filter // set if the rule applies one
 }
 
 // combine applies a rule to parts. Errors name the caller as function.
@@ -64,7 +60,7 @@ func combine(function string, parts []Source, rule rule) Source {
 	if err := validateParts(function, parts); err != nil {
 		return invalid{err}
 	}
-	return combination{parts, rule}
+	return combination{parts: parts, rule: rule}
 }
 
 func validateParts(function string, parts []Source) error {
@@ -95,6 +91,9 @@ func (c combination) Watch(ctx context.Context, report func(Change)) {
 	for i := range c.parts {
 		w.silent.Insert(i)
 	}
+	if c.filter != nil {
+		w.match = newMatchCheck(ctx, *c.filter)
+	}
 	w.ledger.flush(len(c.parts) == 0)
 	var parts sync.WaitGroup
 	for i, part := range c.parts {
@@ -111,6 +110,7 @@ type combinationWatch struct {
 	// the consumer when the part's own report returns, as [Set.Remove] promises.
 	mu       sync.Mutex
 	ledger   *ledger
+	match    matchCheck
 	silent   sets.Set[int]      // parts that have not answered
 	in       map[string][]bool  // by name, which parts want it
 	problems map[string][]error // by subject, one for each part and a last one for the rule
@@ -136,6 +136,9 @@ func (w *combinationWatch) apply(part int, change Change) {
 		for name := range w.in {
 			w.judge(name)
 		}
+	}
+	if len(w.silent) == 0 {
+		w.match.update(w.ledger, len(w.in) > 0)
 	}
 	w.ledger.flush(len(w.silent) == 0)
 }

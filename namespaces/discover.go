@@ -44,7 +44,7 @@ type discovery struct {
 func (discovery) Validate() error { return nil }
 
 func (d discovery) Watch(ctx context.Context, report func(Change)) {
-	w := discoveryWatch{discovery: d, ledger: newLedger(report), versions: map[string]string{}}
+	w := &discoveryWatch{discovery: d, ledger: newLedger(report), match: newMatchCheck(ctx, d.filter), versions: map[string]string{}}
 	if d.filter.Selector != nil {
 		w.selector = d.filter.Selector.String()
 	}
@@ -55,10 +55,11 @@ type discoveryWatch struct {
 	discovery
 	selector string // applied by the server, which reports an unlabelled namespace as deleted
 	ledger   *ledger
+	match    matchCheck
 	versions map[string]string // of each namespace that has the labels
 }
 
-func (w discoveryWatch) list(ctx context.Context) (string, error) {
+func (w *discoveryWatch) list(ctx context.Context) (string, error) {
 	list, err := w.client.List(ctx, metav1.ListOptions{LabelSelector: w.selector})
 	if err != nil {
 		return "", err
@@ -71,15 +72,15 @@ func (w discoveryWatch) list(ctx context.Context) (string, error) {
 	for name := range gone {
 		w.forget(name)
 	}
-	w.ledger.flush(true)
+	w.flush()
 	return list.ResourceVersion, nil
 }
 
-func (w discoveryWatch) watch(ctx context.Context, version string) (watch.Interface, error) {
+func (w *discoveryWatch) watch(ctx context.Context, version string) (watch.Interface, error) {
 	return w.client.Watch(ctx, metav1.ListOptions{LabelSelector: w.selector, ResourceVersion: version, AllowWatchBookmarks: true})
 }
 
-func (w discoveryWatch) event(object runtime.Object, deleted bool) {
+func (w *discoveryWatch) event(object runtime.Object, deleted bool) {
 	namespace, ok := object.(metav1.Object)
 	if !ok {
 		return
@@ -89,15 +90,20 @@ func (w discoveryWatch) event(object runtime.Object, deleted bool) {
 	} else {
 		w.see(namespace)
 	}
+	w.flush()
+}
+
+func (w *discoveryWatch) flush() {
+	w.match.update(w.ledger, true)
 	w.ledger.flush(true)
 }
 
-func (w discoveryWatch) status(err error) {
+func (w *discoveryWatch) status(err error) {
 	w.ledger.problem(w.filter.describe(), explainDenial(err, discoveryRemedy))
 	w.ledger.flush(false)
 }
 
-func (w discoveryWatch) see(namespace metav1.Object) {
+func (w *discoveryWatch) see(namespace metav1.Object) {
 	name := namespace.GetName()
 	if version, seen := w.versions[name]; seen && version == namespace.GetResourceVersion() {
 		return
@@ -114,7 +120,7 @@ func (w discoveryWatch) see(namespace metav1.Object) {
 	w.ledger.problem(namespaceSubject(name), err)
 }
 
-func (w discoveryWatch) forget(name string) {
+func (w *discoveryWatch) forget(name string) {
 	delete(w.versions, name)
 	w.ledger.want(name, false)
 	w.ledger.problem(namespaceSubject(name), nil)

@@ -10,6 +10,7 @@ import (
 )
 
 // A Filter picks namespaces by name, by label or by both. It needs at least one of its fields.
+// While it has never matched, its source answers with none and reports a problem, as it may be mistyped.
 type Filter struct {
 	// Pattern, if set, must match the name. A source keeps its own copy.
 	Pattern *Pattern
@@ -63,7 +64,11 @@ func Select(config *rest.Config, candidates Source, filter Filter) Source {
 		return invalid{err}
 	}
 	if filter.Pattern != nil {
-		candidates = combination{[]Source{candidates}, func(name string, _ []bool) (bool, error) { return filter.Pattern.match(name) }}
+		candidates = combination{
+			parts:  []Source{candidates},
+			rule:   func(name string, _ []bool) (bool, error) { return filter.Pattern.match(name) },
+			filter: &Filter{Pattern: filter.Pattern},
+		}
 	}
 	if filter.Selector == nil {
 		return candidates

@@ -25,12 +25,14 @@ func (labelled) Validate() error { return nil }
 
 func (l labelled) Watch(ctx context.Context, report func(Change)) {
 	w := &labelledWatch{
-		labelled: l,
-		ledger:   newLedger(report),
-		followed: map[string]*candidate{},
-		awaited:  sets.New[string](),
-		decided:  sets.New[string](),
-		watched:  sets.New[string](),
+		labelled:  l,
+		excluding: excluding(ctx),
+		ledger:    newLedger(report),
+		match:     newMatchCheck(ctx, Filter{Selector: l.selector}),
+		followed:  map[string]*candidate{},
+		awaited:   sets.New[string](),
+		decided:   sets.New[string](),
+		watched:   sets.New[string](),
 	}
 	l.candidates.Watch(ctx, func(change Change) { w.apply(ctx, change) })
 	w.readers.Wait()
@@ -38,11 +40,13 @@ func (l labelled) Watch(ctx context.Context, report func(Change)) {
 
 type labelledWatch struct {
 	labelled
-	readers sync.WaitGroup
+	excluding bool // so a candidate that cannot be judged is wanted, which leaves it out
+	readers   sync.WaitGroup
 
 	// mu guards the rest, and each candidate's state. It is held while reporting.
 	mu       sync.Mutex
 	ledger   *ledger
+	match    matchCheck
 	listed   bool // the candidates have answered
 	followed map[string]*candidate
 	awaited  sets.Set[string] // followed names that have no verdict and are not overdue
@@ -55,7 +59,7 @@ func (w *labelledWatch) apply(ctx context.Context, change Change) {
 	defer w.mu.Unlock()
 	w.listed = w.listed || !change.Pending
 	for subject, err := range change.Problems {
-		w.ledger.problem(subject, err)
+		w.ledger.relay(subject, err)
 	}
 	for _, name := range change.Removed {
 		if c := w.followed[name]; c != nil {
@@ -69,6 +73,9 @@ func (w *labelledWatch) apply(ctx context.Context, change Change) {
 		w.ledger.want(name, false)
 	}
 	for _, name := range change.Added {
+		if !matters(ctx, name) {
+			continue
+		}
 		ctx, stop := context.WithCancel(ctx)
 		c := &candidate{watch: w, name: name, subject: fmt.Sprintf("labels %q of namespace %q", w.selector, name), stop: stop}
 		w.followed[name] = c
@@ -79,7 +86,13 @@ func (w *labelledWatch) apply(ctx context.Context, change Change) {
 	w.flush()
 }
 
-func (w *labelledWatch) flush() { w.ledger.flush(w.listed && len(w.awaited) == 0) }
+func (w *labelledWatch) flush() {
+	complete := w.listed && len(w.awaited) == 0
+	if complete {
+		w.match.update(w.ledger, len(w.followed) > 0)
+	}
+	w.ledger.flush(complete)
+}
 
 // A candidate is one name, for as long as that is followed.
 type candidate struct {
@@ -96,13 +109,14 @@ func (c *candidate) verdict(namespace *corev1.Namespace) {
 	c.update(func(w *labelledWatch) {
 		if namespace == nil {
 			c.version, c.absence = "", errNoNamespace
+			w.ledger.want(c.name, w.excluding)
 		} else {
 			if w.decided.Has(c.name) && c.version != namespace.ResourceVersion {
 				w.ledger.touch(c.name)
 			}
 			c.version, c.absence = namespace.ResourceVersion, nil
+			w.ledger.want(c.name, w.selector.Matches(labels.Set(namespace.Labels)))
 		}
-		w.ledger.want(c.name, namespace != nil && w.selector.Matches(labels.Set(namespace.Labels)))
 		w.awaited.Delete(c.name)
 		w.decided.Insert(c.name)
 	})
@@ -129,7 +143,12 @@ func (c *candidate) holdsUpOthers() (awaited, othersWatched bool) {
 }
 
 // overdue lets the first answer go without c.
-func (c *candidate) overdue() { c.update(func(w *labelledWatch) { w.awaited.Delete(c.name) }) }
+func (c *candidate) overdue() {
+	c.update(func(w *labelledWatch) {
+		w.ledger.want(c.name, w.excluding)
+		w.awaited.Delete(c.name)
+	})
+}
 
 func (c *candidate) update(change func(*labelledWatch)) {
 	w := c.watch

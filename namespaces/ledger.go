@@ -13,6 +13,7 @@ type ledger struct {
 	answered bool
 	wanted   sets.Set[string]
 	standing map[string]string // the message of each standing problem, by subject
+	solved   sets.Set[string]  // standing problems that end with the next complete flush
 
 	// What the consumer has not been told yet.
 	flipped  sets.Set[string] // names that entered or left wanted
@@ -21,7 +22,10 @@ type ledger struct {
 }
 
 func newLedger(report func(Change)) *ledger {
-	return &ledger{report: report, wanted: sets.New[string](), standing: map[string]string{}, flipped: sets.New[string](), touched: sets.New[string]()}
+	return &ledger{
+		report: report, wanted: sets.New[string](), standing: map[string]string{},
+		solved: sets.New[string](), flipped: sets.New[string](), touched: sets.New[string](),
+	}
 }
 
 func (l *ledger) want(name string, wanted bool) {
@@ -48,6 +52,7 @@ func (l *ledger) touch(names ...string) {
 
 // problem raises a problem or, given nil, clears it. A repetition is not reported.
 func (l *ledger) problem(subject string, err error) {
+	l.solved.Delete(subject)
 	message, stands := l.standing[subject]
 	switch {
 	case err == nil && !stands, err != nil && stands && err.Error() == message:
@@ -63,8 +68,23 @@ func (l *ledger) problem(subject string, err error) {
 	l.problems[subject] = err
 }
 
+// relay is problem for that of an underlying source. Its end waits until the names are complete
+// again, or a consumer would take the names that the problem left for up to date, and prune by them.
+func (l *ledger) relay(subject string, err error) {
+	if err == nil && l.answered {
+		l.solved.Insert(subject)
+	} else {
+		l.problem(subject, err)
+	}
+}
+
 // flush reports what is new. Names are held back until a call says that they are complete.
 func (l *ledger) flush(complete bool) {
+	if complete {
+		for subject := range l.solved {
+			l.problem(subject, nil)
+		}
+	}
 	first := complete && !l.answered
 	l.answered = l.answered || complete
 	change := Change{Problems: l.problems, Pending: !l.answered}

@@ -14,7 +14,7 @@ type listing struct {
 	config  *rest.Config // may be nil
 	subject string       // of problems with the text
 	pattern string       // the last good one
-	stop    func()       // ends the watch on pattern, and clears its problems
+	stop    func()       // ends the watch on pattern, whose problems stand until the next one answers
 
 	mu     sync.Mutex // guards ledger, and is held while reporting
 	ledger *ledger
@@ -86,7 +86,7 @@ func (l *listing) follow(ctx context.Context, source Source) (stop func()) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		for subject := range subjects {
-			l.ledger.problem(subject, nil)
+			l.ledger.relay(subject, nil)
 		}
 	}
 }

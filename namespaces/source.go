@@ -32,7 +32,7 @@ type Change struct {
 	// changed, which is when access to it tends to change too.
 	Touched []string
 
-	// Problems says what keeps the source from being up to date, by subject, such as
+	// Problems says what may keep the source from being right or up to date, by subject, such as
 	// `file "/etc/namespaces"`. A problem stands until its subject is reported with a nil error.
 	Problems map[string]error
 

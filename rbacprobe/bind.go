@@ -41,7 +41,9 @@ type BindOptions struct {
 
 // Bind gives each namespace of source a RoleBinding, and deletes those it made in other namespaces.
 // It never changes a binding that it does not own, keeps finalizers and other metadata, and prunes
-// nothing while the source has a problem or no answer. An empty answer prunes everything.
+// nothing while the source has a problem or no answer. A pattern or selector that has never
+// matched is such a problem, and so is a new list of names of which none can be bound. A source
+// that is empty on purpose, or whose last namespace leaves during a Watch, prunes everything.
 //
 // Whoever can make source select a namespace, by creating or labelling one, gets the role bound there.
 //
@@ -91,6 +93,8 @@ type binder struct {
 	report   func(Outcome)
 	// last holds the outcomes of the previous pass by namespace, to leave out repeats.
 	last map[string]Outcome
+	// trusted is the latest selection that was not taken for mistyped.
+	trusted sets.Set[string]
 }
 
 func (b *binder) byName(options *metav1.ListOptions) {
@@ -173,16 +177,29 @@ func (b *binder) pass(ctx context.Context) error {
 		record(Outcome{Action: Failed, Err: fmt.Errorf("pruning nothing: %w", err)})
 	}
 	wanted := sets.New(names...)
-	for batch := range slices.Chunk(sets.List(wanted.Union(sets.KeySet(existing))), parallelWrites) {
-		results := make([]Outcome, len(batch))
-		var wg sync.WaitGroup
-		for i, namespace := range batch {
-			wg.Go(func() { results[i] = b.reconcile(ctx, namespace, wanted.Has(namespace), existing[namespace]) })
+	reconcileAll := func(names []string) {
+		for batch := range slices.Chunk(names, parallelWrites) {
+			results := make([]Outcome, len(batch))
+			var wg sync.WaitGroup
+			for i, namespace := range batch {
+				wg.Go(func() { results[i] = b.reconcile(ctx, namespace, wanted.Has(namespace), existing[namespace]) })
+			}
+			wg.Wait()
+			for _, outcome := range results {
+				record(outcome)
+			}
 		}
-		wg.Wait()
-		for _, outcome := range results {
-			record(outcome)
-		}
+	}
+	reconcileAll(names)
+	// A selection that has only shrunk is not mistyped, even if what is left cannot be bound.
+	bound := func(namespace string) bool { return outcomes[namespace].Action != Failed }
+	switch {
+	case err != nil:
+	case b.trusted.IsSuperset(wanted) || slices.ContainsFunc(names, bound):
+		b.trusted = wanted
+		reconcileAll(sets.List(sets.KeySet(existing).Difference(wanted)))
+	default:
+		record(Outcome{Action: Failed, Err: errors.New("pruning nothing: no selected namespace could be bound, so the names may be mistyped")})
 	}
 	return errors.Join(append(errs, ctx.Err())...)
 }

@@ -187,6 +187,19 @@ func TestBindPrunesNothingWhenTheSourceFails(t *testing.T) {
 	s.expect(old + " pruned")
 }
 
+func TestBindWatchPrunesWhatLeavesButNotForAMistypedName(t *testing.T) {
+	s := newSite(t)
+	a, absent, mistyped := s.Unbound(), testbed.Name("absent"), testbed.Name("mistyped")
+	source := once(namespaces.Change{Added: []string{a, absent}})
+	s.watch(source)
+	s.expect(a+" created", absent+" failed")
+	source <- namespaces.Change{Added: []string{mistyped}, Removed: []string{a}}
+	s.expect(mistyped+" failed", " failed")
+	assert.Len(t, s.bindings(), 1)
+	source <- namespaces.Change{Removed: []string{mistyped}}
+	s.expect(a + " pruned")
+}
+
 func TestBindMakesNoRequestBeforeAnAnswer(t *testing.T) {
 	s, source := newSite(t), make(script)
 	client := fake.NewClientset()

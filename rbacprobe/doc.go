@@ -6,7 +6,7 @@
 //     or a failing authorizer gives [Unknown].
 //   - Wildcards, subresources and resourceNames are compared by Kubernetes' own code.
 //   - [Bind] keeps a RoleBinding in each namespace of a source. It changes no binding that it
-//     does not own, and prunes nothing while the source is failing.
+//     does not own, and prunes nothing while the source is failing or looks mistyped.
 //
 // An API server that is starting can deny users who are properly bound. Before you act on a
 // denial in a way that is hard to undo, see it repeat after /readyz has answered.

@@ -20,7 +20,7 @@ const (
 
 // An Outcome is an Action in one namespace.
 type Outcome struct {
-	// Namespace is empty for a failure of the source, or of the list of RoleBindings.
+	// Namespace is empty for a failure of the selection as a whole, or of the list of RoleBindings.
 	Namespace string
 	Action    Action
 	// Err says why the Action is Failed or Skipped.

@@ -31,7 +31,8 @@ in namespaces that are no longer selected. The ClusterRole must exist:
 "rbacprobe manifests" prints it.
 
 It changes only bindings that it made for the same subject under the same name,
-and prunes nothing while the selection cannot be read.
+and prunes nothing while the selection cannot be read or has matched no namespace.
+To prune every binding, select --namespaces '[]'.
 
 With a pattern or a label selector, whoever may create or label a namespace can
 give the controller its rights there.`,

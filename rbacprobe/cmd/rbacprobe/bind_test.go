@@ -29,9 +29,20 @@ func TestBind(t *testing.T) {
 	assert.Equal(t, result{out: line(a, "created")}, bind("--namespaces", a))
 	s.await(0, "check", "-f", s.file, "--namespaces", a)
 
-	r = bind("--namespaces-file", writeFile(t, "names", ""))
-	assert.Equal(t, exitFailure, r.code)
-	assert.Contains(t, r.err, "pruning nothing")
+	for _, mistake := range [][]string{
+		{"--namespaces-file", writeFile(t, "names", "")},
+		{"--namespaces-file", writeFile(t, "names", "mistyped-*")},
+		{"--namespaces-file", writeFile(t, "names", a), "--namespaces", "mistyped-*"},
+		{"--namespaces", a, "-l", "mistyped"},
+		{"-l", "mistyped"},
+		{"--namespaces", "mistyped"},
+	} {
+		r = bind(mistake...)
+		assert.Equal(t, exitFailure, r.code, mistake)
+		assert.Contains(t, r.err, "pruning nothing", mistake)
+		assert.Empty(t, r.out, mistake)
+	}
+	assert.Equal(t, result{out: line(a, "pruned (server dry run)")}, bind("--namespaces-file", writeFile(t, "names", "[]"), "-l", "tenant", "--dry-run"))
 	assert.Equal(t, result{out: line(b, "created")}, bind("--namespaces", b, "--serviceaccount=ops:another"), "it is not ours to prune")
 	assert.Equal(t, exitFailure, bind("--namespaces", a+","+b).code)
 	assert.Equal(t, result{out: line(a, "pruned")}, s.run("bind", "--clusterrole", s.name+"-namespaced", "--serviceaccount", s.subject(), "--namespaces=[]"))

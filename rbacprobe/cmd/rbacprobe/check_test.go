@@ -80,7 +80,8 @@ func TestCheckSaysWhatIsMissingAndItsFixesWork(t *testing.T) {
 	s.await(0, check...)
 
 	assert.Contains(t, s.run("check", "-f", s.file, "--namespaces=absent").out, "# absent: the namespace does not exist\n  kubectl create namespace")
-	assert.Contains(t, s.run("check", "-f", s.file, "--namespace-selector=no=match").err, "no namespace is selected")
+	assert.Contains(t, s.run("check", "-f", s.file, "--namespace-selector=no=match").err, "no namespace has matched")
+	assert.Contains(t, s.run("check", "-f", s.file, "--namespaces=[]").err, "no namespace is selected")
 }
 
 func TestCheckAsJSON(t *testing.T) {
