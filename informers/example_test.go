@@ -44,7 +44,7 @@ func Example() {
 	wanted := namespaces.NewSet("team-a")
 	scope, err := informers.NewScope(ctx, nil, wanted, informers.ScopeOptions{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	factory := informers.NewSharedInformerFactory(scope, client, 0)
 	lister := factory.Core().V1().Pods().Lister()
@@ -54,7 +54,7 @@ func Example() {
 	pods, _ := lister.List(labels.Everything())
 	fmt.Println(len(pods))
 	if err := errors.Join(wanted.Add("team-b"), scope.WaitActive(ctx, "team-b")); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	pods, _ = lister.List(labels.Everything())
 	fmt.Println(len(pods))

@@ -99,8 +99,12 @@ func (s *Scope) retry(ctx context.Context, f *gate.Feed) {
 
 func (s *Scope) verify(ctx context.Context, t *task) {
 	// A task that is doubted again has outlived a doubt, so its list and watch are steady traffic.
-	if t.doubted.Swap(true) && (s.clients.budget.Wait(ctx) != nil || s.clients.budget.Wait(ctx) != nil) {
-		return
+	if t.doubted.Swap(true) {
+		for range 2 {
+			if s.clients.budget.Wait(ctx) != nil {
+				return
+			}
+		}
 	}
 	select {
 	case t.verify <- struct{}{}:

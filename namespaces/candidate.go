@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"github.com/nsinformer/nsinformer/internal/readyz"
 )
 
 const (
@@ -26,9 +28,9 @@ const (
 
 // A candidateReader follows Namespace objects one by one, on a budget that they share.
 type candidateReader struct {
-	client    rest.Interface
-	readiness *readiness
-	starts    turnstile
+	client rest.Interface
+	server *readyz.Reader
+	starts turnstile
 	// A retry that fails keeps its place for as long as it may. One that succeeds
 	// leaves at once, so recovery from an outage is not slowed to that rate.
 	retries turnstile
@@ -36,10 +38,10 @@ type candidateReader struct {
 
 func newCandidateReader(client rest.Interface) candidateReader {
 	return candidateReader{
-		client:    client,
-		readiness: &readiness{client: client, lock: make(chan struct{}, 1)},
-		starts:    make(turnstile, 16),
-		retries:   make(turnstile, 1),
+		client:  client,
+		server:  readyz.New(client),
+		starts:  make(turnstile, 16),
+		retries: make(turnstile, 1),
 	}
 }
 
@@ -77,10 +79,10 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 			return
 		}
 		if denial.inDoubt() {
-			denial.weigh(r.readiness.since(ctx, ended), ended)
+			denial.weigh(r.server.After(ctx, ended).State, ended)
 		}
 		awaited, othersWatched := c.holdsUpOthers()
-		othersAnswer = awaited && (othersWatched || r.readiness.since(ctx, ended) != serverUnready)
+		othersAnswer = awaited && (othersWatched || r.server.After(ctx, ended).Up())
 		switch {
 		case err == nil, denial.nextCounts: // the first answer waits for confirmations, so they skip the retries
 			queue, hold = r.starts, startHold

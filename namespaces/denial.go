@@ -1,6 +1,10 @@
 package namespaces
 
-import "time"
+import (
+	"time"
+
+	"github.com/nsinformer/nsinformer/internal/readyz"
+)
 
 // A denial decides when one candidate's 403s are to be believed. A restarting
 // server denies properly bound users, but not once it has said that it is ready.
@@ -27,13 +31,13 @@ func (d *denial) observe(denied bool, now time.Time) bool {
 func (d *denial) inDoubt() bool { return !d.since.IsZero() && !d.confirmed }
 
 // weigh takes the state of the server after the latest denial.
-func (d *denial) weigh(state serverState, latest time.Time) {
+func (d *denial) weigh(state readyz.State, latest time.Time) {
 	switch state {
-	case serverReady:
+	case readyz.Ready:
 		d.nextCounts = true
-	case serverOpaque:
+	case readyz.Opaque:
 		d.nextCounts = latest.Sub(d.since) >= patience
-	case serverUnready:
+	default:
 		*d = denial{}
 	}
 }

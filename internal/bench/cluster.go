@@ -72,6 +72,17 @@ func each(ctx context.Context, first, end int, do func(int) error) error {
 	return errors.Join(group.Wait(), ctx.Err())
 }
 
+// prepare fills the cluster for a scenario. A server that has just been filled is
+// slow for a while, so a trial that does not count keeps that from the first contender.
+func (c *cluster) prepare(ctx context.Context, s scenario) error {
+	if err := c.fill(ctx, s.shape); err != nil {
+		return err
+	}
+	s.steps = []step{memory}
+	_, err := c.try(ctx, s, s.contenders[0], "")
+	return err
+}
+
 // fill creates what a shape still lacks. Each namespace has three RoleBindings.
 func (c *cluster) fill(ctx context.Context, s shape) error {
 	fmt.Fprintf(os.Stderr, "Filling %d namespaces with %v.\n", s.Namespaces, s.Kinds)

@@ -65,7 +65,7 @@ func run(ctx context.Context, out io.Writer, s settings) (err error) {
 
 	writeVersions(out, s.rounds)
 	for _, scenario := range chosen {
-		if err := cluster.fill(ctx, scenario.shape); err != nil {
+		if err := cluster.prepare(ctx, scenario); err != nil {
 			return err
 		}
 		results := results{}

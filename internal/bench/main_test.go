@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,10 +19,11 @@ func TestMain(m *testing.M) {
 }
 
 func TestEveryContenderRuns(t *testing.T) {
-	scenarios = []scenario{{"small", "Small", shape{2, tiny, 1, 0, 0}, field(typed, unstructured, metadataOnly, ctrlRuntime), nil}}
+	contenders := slices.DeleteFunc(rivals(typed, unstructured, metadataOnly, ctrlRuntime), func(c contender) bool { return c.Plain })
+	scenarios = []scenario{{"small", "Small", shape{2, tiny, 1, 0, 0}, contenders, nil}}
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), &out, settings{rounds: 1}))
-	for _, c := range scenarios[0].contenders {
+	for _, c := range contenders {
 		assert.Regexp(t, `\| `+c.String()+` \| [\d.]+ m?s \|`, out.String())
 	}
 }

@@ -25,6 +25,7 @@ const (
 	eventCPU         measure = "CPU per event"
 	addition         measure = "Add"
 	removal          measure = "Remove"
+	serverReady      measure = "Server ready"
 	fresh            measure = "Fresh again"
 	dials            measure = "TCP dials"
 	deletes          measure = "Delete events"
@@ -34,7 +35,7 @@ const (
 
 var measures = []measure{
 	syncTime, leaseWait, bytesHeld, goroutines, listAllTime, indexTime, getTime, listOneTime, busyGetTime, busyListTime,
-	eventCPU, addition, removal, fresh, dials, deletes, serverBytes, serverGoroutines,
+	eventCPU, addition, removal, serverReady, fresh, dials, deletes, serverBytes, serverGoroutines,
 }
 
 func (m measure) format(value float64) string {

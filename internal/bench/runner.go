@@ -186,7 +186,7 @@ func (r *runner) sync(ctx context.Context, s sample) error {
 	if waited := <-longest; waited > 0 {
 		s[leaseWait] = waited.Seconds()
 	}
-	if found, err := r.reader.list(""); !s.gaveUp() && r.Shape.Shards == 0 && found != r.Shape.objects(r.Shape.Kinds[0]) {
+	if found, err := r.reader.list(""); !s.gaveUp() && r.Shape.Shards == 0 && found < r.Shape.objects(r.Shape.Kinds[0]) {
 		return errors.Join(err, fmt.Errorf("synced with %d objects", found))
 	}
 	return nil

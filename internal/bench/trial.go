@@ -124,15 +124,20 @@ func busyReads(ctx context.Context, t *trial) error {
 	return group.Wait()
 }
 
-// restart times how long after the server is ready a change in each of 100 namespaces has arrived.
+// restart times the way from the kill until a change in each of 100 namespaces has arrived.
+// It also notes when the server was ready for those changes, as a storm of reconnects delays that.
 func restart(ctx context.Context, t *trial) error {
 	const changes = 100
-	if err := errors.Join(t.order(order{Do: "settle"}), t.order(order{Do: "mark"}), t.Restart(ctx)); err != nil {
+	if err := errors.Join(t.order(order{Do: "settle"}), t.order(order{Do: "mark"})); err != nil {
 		return err
 	}
-	ready := time.Now()
+	killed := time.Now()
+	if err := t.Restart(ctx); err != nil {
+		return err
+	}
+	t.sample[serverReady] = time.Since(killed).Seconds()
 	err := errors.Join(t.write(ctx, t.shape, changes), t.order(order{"recovery", changes}))
-	t.sample[fresh] = time.Since(ready).Seconds()
+	t.sample[fresh] = time.Since(killed).Seconds()
 	return err
 }
 

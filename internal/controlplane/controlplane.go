@@ -168,7 +168,7 @@ func (p *Plane) stopServer() error {
 	// Stop reports the kill as a time-out, and does not wait for it. The closed port is the proof.
 	_ = p.env.APIServer.Stop()
 	return wait.PollUntilContextTimeout(context.Background(), 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		conn, err := net.Dial("tcp", p.env.APIServer.SecureServing.HostPort())
+		conn, err := net.Dial("tcp", p.env.APIServer.HostPort())
 		if err == nil {
 			_ = conn.Close()
 		}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/nsinformer/nsinformer/internal/readyz"
 )
 
 const (
@@ -30,7 +32,7 @@ var ErrThrottled = errors.New("throttled by the client")
 // A Pacer is shared by all of a scope's attempts.
 type Pacer struct {
 	grace, deadline time.Duration
-	server          *server
+	server          *readyz.Reader
 	slots, turn     chan struct{}
 }
 
@@ -39,7 +41,7 @@ type Pacer struct {
 func New(client rest.Interface, grace, deadline time.Duration) *Pacer {
 	return &Pacer{
 		grace: grace, deadline: deadline,
-		server: &server{client: client, asking: make(chan struct{}, 1)},
+		server: readyz.New(client),
 		slots:  make(chan struct{}, slots), turn: make(chan struct{}, 1),
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nsinformer/nsinformer/internal/readyz"
 )
 
 // ErrNoAnswer is the failure of an attempt that hangs.
@@ -84,7 +86,7 @@ func (r *Retrier) Do(ctx context.Context, attempt Attempt) (context.CancelFunc, 
 		}
 		r.Report.Failed(err)
 		// Keeping the slot through an outage is what holds back everyone in the queue.
-		outage := r.Pacer.server.await(ctx, err)
+		outage := r.Pacer.awaitServer(ctx, err)
 		release()
 		if !outage {
 			r.Backoff(ctx)
@@ -100,8 +102,8 @@ func (r *Retrier) graceIsOver(ctx context.Context) bool {
 		return false
 	}
 	// The queue can hold a caller through a whole outage, so a blind grace period restarts with the server.
-	answer := r.Pacer.server.check(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
-	return answer.health == ready || answer.health == unreadable && min(lasted, time.Since(answer.since)) >= max(blindGrace, r.Pacer.grace)
+	answer := r.Pacer.server.After(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
+	return answer.State == readyz.Ready || answer.State == readyz.Opaque && min(lasted, time.Since(answer.Since)) >= max(blindGrace, r.Pacer.grace)
 }
 
 // try runs the attempt in a goroutine of its own: the caller need not wait for one

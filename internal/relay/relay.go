@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -33,7 +34,27 @@ func New(s *store.Store, description string, resync time.Duration) cache.SharedI
 // source is a ListerWatcher whose watch carries on exactly where its list ended.
 type source struct {
 	store  *store.Store
-	events *mailbox.Mailbox[store.Event]
+	stream *stream
+}
+
+// A stream carries events in order, from under the store's lock to the stock reflector.
+type stream struct {
+	results chan watch.Event
+	backlog *mailbox.Mailbox[store.Event]
+	behind  atomic.Int64 // events that went to the backlog and have yet to reach results
+}
+
+// emit spares the usual event, a single change with nothing ahead of it, a goroutine's wake-up.
+func (s *stream) emit(events ...store.Event) {
+	if len(events) == 1 && events[0].Type != store.Withdrawn && s.behind.Load() == 0 {
+		select {
+		case s.results <- wrap(events[0]):
+			return
+		default:
+		}
+	}
+	s.behind.Add(int64(len(events)))
+	s.backlog.Put(events...)
 }
 
 // plainList keeps client-go 0.35 and later from asking for a streaming list.
@@ -45,8 +66,8 @@ func (s *source) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 	if err := ctx.Err(); err != nil {
 		return nil, err // an informer that is stopped early must not sync on its way out
 	}
-	s.events = mailbox.New[store.Event]()
-	objects := s.store.Subscribe(s.events.Put)
+	s.stream = &stream{results: make(chan watch.Event, 64), backlog: mailbox.New[store.Event]()}
+	objects := s.store.Subscribe(s.stream.emit)
 	list := &internalversion.List{Items: make([]runtime.Object, len(objects))}
 	for i, object := range objects {
 		list.Items[i] = wrap(store.Event{Object: object}).Object
@@ -59,12 +80,12 @@ func (s *source) watch(_ context.Context, options metav1.ListOptions) (watch.Int
 		return nil, errors.New("streaming lists are not supported")
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	w := &watcher{cancel: cancel, results: make(chan watch.Event, 64)}
-	events := s.events
+	w := &watcher{stream: s.stream, cancel: cancel}
 	w.pump.Go(func() {
-		for event := range events.All(ctx) {
+		for event := range w.backlog.All(ctx) {
 			select {
 			case w.results <- wrap(event):
+				w.behind.Add(-1)
 			case <-ctx.Done():
 			}
 		}
@@ -73,9 +94,9 @@ func (s *source) watch(_ context.Context, options metav1.ListOptions) (watch.Int
 }
 
 type watcher struct {
-	cancel  context.CancelFunc
-	pump    sync.WaitGroup
-	results chan watch.Event
+	*stream
+	cancel context.CancelFunc
+	pump   sync.WaitGroup
 }
 
 func (w *watcher) ResultChan() <-chan watch.Event { return w.results }
