@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"strconv"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -116,27 +114,4 @@ func (c *cluster) write(ctx context.Context, s shape, changes int) error {
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"write":"%d"}}}`, base+i)
 		return c.admin.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
 	})
-}
-
-// serverSize returns the API server's live heap and stacks in bytes, and its goroutines.
-func (c *cluster) serverSize(ctx context.Context) (bytes, goroutines float64, err error) {
-	server := c.Admin.Discovery().RESTClient()
-	for range 2 { // pools take two collections to empty
-		if err := server.Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(ctx).Error(); err != nil {
-			return 0, 0, err
-		}
-	}
-	page, err := server.Get().AbsPath("/metrics").DoRaw(ctx)
-	read := func(metric string) float64 {
-		match := regexp.MustCompile(`(?m)^` + metric + ` (.+)$`).FindSubmatch(page)
-		if match == nil {
-			err = errors.Join(err, fmt.Errorf("the server reports no %s", metric))
-			return 0
-		}
-		value, parseErr := strconv.ParseFloat(string(match[1]), 64)
-		err = errors.Join(err, parseErr)
-		return value
-	}
-	bytes, goroutines = read("go_gc_heap_live_bytes")+read("go_memstats_stack_inuse_bytes"), read("go_goroutines")
-	return bytes, goroutines, err
 }

@@ -71,8 +71,8 @@ func run(ctx context.Context, out io.Writer, s settings) (err error) {
 		results := results{}
 		for round := range s.rounds {
 			for _, contender := range scenario.contenders {
-				if results.gaveUp(contender) {
-					continue
+				if scenario.QPS > 0 && results.bound(contender, syncTime) != "" {
+					continue // a rate limit would hold it up just the same again
 				}
 				sample, err := cluster.try(ctx, scenario, contender, s.profiles)
 				if err != nil {

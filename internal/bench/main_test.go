@@ -32,7 +32,7 @@ func TestReport(t *testing.T) {
 	us, them, other := contender{typed, ours, false}, contender{typed, peer, false}, contender{ctrlRuntime, peer, false}
 	r := results{
 		us:    {{syncTime: 0.9}, {syncTime: 1}, {syncTime: 1.1}},
-		them:  {{syncTime: syncLimit.Seconds()}},
+		them:  {{syncTime: 25, unfinished: 1}},
 		other: {{syncTime: 4}},
 	}
 	assert.Equal(t, "1 s ±10%", r.cell(us, syncTime))

@@ -13,6 +13,7 @@ type measure string
 
 const (
 	syncTime         measure = "Sync"
+	unfinished       measure = "Gave up" // no column: it makes the two around it lower bounds
 	leaseWait        measure = "Longest Lease renewal"
 	bytesHeld        measure = "Heap + stacks"
 	goroutines       measure = "Goroutines"
@@ -57,7 +58,7 @@ func (m measure) format(value float64) string {
 // A sample is what one trial measured.
 type sample map[measure]float64
 
-func (s sample) gaveUp() bool { return s[syncTime] >= syncLimit.Seconds() }
+func (s sample) gaveUp() bool { return s[unfinished] > 0 }
 
 func (s sample) String() string {
 	var parts []string

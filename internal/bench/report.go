@@ -15,7 +15,13 @@ import (
 // results holds a scenario's samples, one for each round.
 type results map[contender][]sample
 
-func (r results) gaveUp(c contender) bool { return slices.ContainsFunc(r[c], sample.gaveUp) }
+// bound returns the word for a median that is only a lower bound, because most rounds were given up.
+func (r results) bound(c contender, m measure) string {
+	if values := r.values(c, unfinished); (m == syncTime || m == leaseWait) && values != nil && median(values) > 0 {
+		return "over "
+	}
+	return ""
+}
 
 func (r results) values(c contender, m measure) (values []float64) {
 	for _, s := range r[c] {
@@ -64,10 +70,8 @@ func (r results) cell(c contender, m measure) string {
 	values := r.values(c, m)
 	if values == nil {
 		return ""
-	} else if r.gaveUp(c) {
-		return "over " + m.format(slices.Max(values))
 	}
-	text := m.format(median(values))
+	text := r.bound(c, m) + m.format(median(values))
 	if spread := (slices.Max(values) - slices.Min(values)) / 2 / median(values); spread >= 0.005 {
 		text += fmt.Sprintf(" ±%.0f%%", 100*spread)
 	}
@@ -85,9 +89,7 @@ func (r results) advantage(c contender, m measure) string {
 	for _, like := range likes {
 		rival := contender{Entry: like, Way: peer}
 		if values := r.values(rival, m); values != nil && median(values) < best {
-			if best, bound = median(values), ""; r.gaveUp(rival) {
-				bound = "over "
-			}
+			best, bound = median(values), r.bound(rival, m)
 		}
 	}
 	own := r.values(c, m)

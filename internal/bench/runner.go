@@ -46,12 +46,8 @@ type order struct {
 	Changes int
 }
 
-const (
-	// syncLimit is when a contender is given up on.
-	syncLimit = 25 * time.Second
-	// drainPeriod is the scope's default.
-	drainPeriod = 5 * time.Second
-)
+// drainPeriod is the scope's default.
+const drainPeriod = 5 * time.Second
 
 // A runner is a contender, in its child process.
 type runner struct {
@@ -168,7 +164,10 @@ func (r *runner) sync(ctx context.Context, s sample) error {
 		defer file.Close()
 		defer pprof.StopCPUProfile()
 	}
-	began := time.Now()
+	began, syncLimit := time.Now(), 45*time.Second
+	if r.Shape.QPS > 0 {
+		syncLimit = 25 * time.Second // lists that wait for the limiter take 50 s or more
+	}
 	if err := r.start(ctx); err != nil {
 		return err
 	}
@@ -182,6 +181,7 @@ func (r *runner) sync(ctx context.Context, s sample) error {
 		return len(r.unsynced) == 0, nil
 	})
 	s[syncTime] = min(time.Since(began), syncLimit).Seconds()
+	s[unfinished] = float64(len(r.unsynced))
 	stopRenewing()
 	if waited := <-longest; waited > 0 {
 		s[leaseWait] = waited.Seconds()
@@ -233,17 +233,17 @@ func (r *runner) awaitUpdates(ctx context.Context, changes int) error {
 	})
 }
 
-// change times the removal of ten namespaces, and their return after the drain period.
+// change times the removal of 19 namespaces, and their return after the drain period.
 func (r *runner) change(ctx context.Context, s sample) error {
 	settle()
 	var removals, additions []float64
-	for i := range 10 {
+	for i := range 19 {
 		began := time.Now()
 		r.wanted.Remove(namespaceName(i))
 		removals = append(removals, time.Since(began).Seconds())
 	}
 	time.Sleep(drainPeriod)
-	for i := range 10 {
+	for i := range 19 {
 		began := time.Now()
 		if err := errors.Join(r.wanted.Add(namespaceName(i)), r.scope.WaitActive(ctx, namespaceName(i))); err != nil {
 			return err

@@ -33,6 +33,9 @@ type step func(context.Context, *trial) error
 func (c *cluster) try(ctx context.Context, s scenario, who contender, profiles string) (sample, error) {
 	t := &trial{cluster: c, shape: s.shape, sample: sample{}}
 	defer t.stop()
+	if err := c.calm(ctx, s.shape); err != nil {
+		return nil, err
+	}
 	j := job{Shape: s.shape, Contender: who, Kubeconfig: c.kubeconfigs[confinedUser]}
 	if who.Way == clusterWide {
 		j.Kubeconfig = c.kubeconfigs[clusterUser]
@@ -143,8 +146,11 @@ func restart(ctx context.Context, t *trial) error {
 
 // serverCost compares the server with and without the children's watches, and so comes last.
 func serverCost(ctx context.Context, t *trial) error {
+	// Pools take two collections to empty.
+	busyErr := errors.Join(t.collect(ctx), t.collect(ctx))
 	bytes, goroutines, err := t.serverSize(ctx)
 	t.stop()
+	err = errors.Join(busyErr, err, t.collect(ctx), t.collect(ctx))
 	idleBytes, idleGoroutines, idleErr := t.serverSize(ctx)
 	watches := float64(t.shape.Namespaces * len(t.shape.Kinds))
 	t.sample[serverBytes], t.sample[serverGoroutines] = (bytes-idleBytes)/watches, (goroutines-idleGoroutines)/watches
