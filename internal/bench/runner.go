@@ -100,6 +100,14 @@ func serve(ctx context.Context, encoded string) (err error) {
 	if r.config.QPS, r.config.Burst = r.Shape.QPS, int(2*r.Shape.QPS); r.Shape.QPS == 0 {
 		r.config.QPS = -1
 	}
+	if r.Profile != "" {
+		file, err := os.Create(r.Profile + ".cpu")
+		if err := errors.Join(err, pprof.StartCPUProfile(file)); err != nil {
+			return err
+		}
+		defer file.Close()
+		defer pprof.StopCPUProfile()
+	}
 	var tracing atomic.Bool // a trace takes memory, so it starts at the first mark
 	trace := &httptrace.ClientTrace{ConnectStart: func(string, string) { r.tally.dials.Add(1) }}
 	r.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return traced{next, trace, &tracing} })
@@ -156,14 +164,6 @@ func settle() { time.Sleep(1200 * time.Millisecond) }
 
 // sync times the way from nothing until every handler has had every object.
 func (r *runner) sync(ctx context.Context, s sample) error {
-	if r.Profile != "" {
-		file, err := os.Create(r.Profile + ".cpu")
-		if err := errors.Join(err, pprof.StartCPUProfile(file)); err != nil {
-			return err
-		}
-		defer file.Close()
-		defer pprof.StopCPUProfile()
-	}
 	began, syncLimit := time.Now(), 45*time.Second
 	if r.Shape.QPS > 0 {
 		syncLimit = 25 * time.Second // lists that wait for the limiter take 50 s or more
