@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"github.com/nsinformer/nsinformer/internal/pace"
 	"github.com/nsinformer/nsinformer/internal/readyz"
 )
 
@@ -75,7 +76,7 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 			c.verdict(nil)
 		}
 
-		if !sleep(ctx, wait.Jitter(retryPause, 0.5)) {
+		if !pace.Sleep(ctx, wait.Jitter(retryPause, 0.5)) {
 			return
 		}
 		if denial.inDoubt() {

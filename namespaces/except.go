@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsinformer/nsinformer/internal/pace"
 )
 
 const (
@@ -81,7 +83,7 @@ func (c confirmed) Watch(ctx context.Context, report func(Change)) {
 			ledger.flush(false)
 		})
 	})
-	for sleep(ctx, confirmPause) {
+	for pace.Sleep(ctx, confirmPause) {
 		mu.Lock()
 		names, complete := waiting.Clone(), answered
 		asked = waiting.Clone()

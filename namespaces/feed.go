@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"github.com/nsinformer/nsinformer/internal/pace"
 )
 
 const (
@@ -55,7 +57,7 @@ func (f feed) run(ctx context.Context) {
 		if f.round(ctx) == nil {
 			pause = retryPause
 		}
-		if !sleep(ctx, wait.Jitter(pause, 0.5)) {
+		if !pace.Sleep(ctx, wait.Jitter(pause, 0.5)) {
 			return
 		}
 		// Back off, but stay quick enough that a grant is noticed soon.
@@ -111,14 +113,4 @@ func explainDenial(err error, remedy string) error {
 		return fmt.Errorf("%w: %s", err, remedy)
 	}
 	return err
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/nsinformer/nsinformer/internal/pace"
 )
 
 const (
@@ -45,7 +47,7 @@ func (f file) Watch(ctx context.Context, report func(Change)) {
 	defer func() { l.stop() }()
 	type reading struct{ text, failure string }
 	var previous, taken *reading
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); pace.Sleep(ctx, pause); {
 		text, err := f.read()
 		now := reading{text, fmt.Sprint(err)}
 		pause = filePoll
