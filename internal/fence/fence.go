@@ -47,9 +47,10 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 // writes includes exec and attach, which are GETs when they use WebSockets.
-// client-go adds their Upgrade header only below this transport.
+// client-go adds their Upgrade header only below this transport; other callers add it above.
 func writes(r *http.Request) bool {
-	return r.Method != http.MethodGet && r.Method != http.MethodHead || r.Header.Get("Sec-Websocket-Protocol") != ""
+	upgrades := r.Header.Get("Upgrade") != "" || r.Header.Get("Sec-Websocket-Protocol") != ""
+	return r.Method != http.MethodGet && r.Method != http.MethodHead || upgrades
 }
 
 // spared is true of what keeps a controller elected, lets it report, or changes nothing.

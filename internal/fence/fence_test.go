@@ -25,6 +25,7 @@ func TestWhatIsFenced(t *testing.T) {
 		"DELETE /api/v1/namespaces/a/pods":                             "a",
 		"PUT /api/v1/namespaces/a/pods/events/status":                  "a",
 		"POST /api/v1/namespaces/a/pods/x/eviction":                    "a",
+		"WEBSOCKET /api/v1/namespaces/a/pods/x/exec":                   "a",
 		"UPGRADE /api/v1/namespaces/a/pods/x/exec":                     "a",
 		"PATCH /apis/apps/v1/namespaces/a/deployments/x/scale":         "a",
 		"POST /apis/example.com/v1/namespaces/a/events":                "a",
@@ -41,9 +42,13 @@ func TestWhatIsFenced(t *testing.T) {
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		r := httptest.NewRequest(method, path, nil)
-		if method == "UPGRADE" {
+		switch method {
+		case "WEBSOCKET":
 			r.Method = http.MethodGet
 			r.Header.Set("Sec-Websocket-Protocol", "v5.channel.k8s.io")
+		case "UPGRADE":
+			r.Method = http.MethodGet
+			r.Header.Set("Upgrade", "websocket")
 		}
 		response, err := transport.RoundTrip(r)
 		if fencedIn != "" {
