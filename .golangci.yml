@@ -40,7 +40,7 @@ linters:
           deny:
             - pkg: github.com/nsinformer/nsinformer/informers
         internal:
-          files: ["**/internal/**", "!**/internal/bench/**", "!**/internal/conformance/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/bench/**", "!$test"]
           deny:
             - pkg: github.com/nsinformer/nsinformer/informers
   exclusions:

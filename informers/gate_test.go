@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nsinformer/nsinformer/informers"
+	"github.com/nsinformer/nsinformer/internal/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 
@@ -364,25 +365,9 @@ func TestSteadyProbingStaysWithinItsBudget(t *testing.T) {
 	})
 }
 
-// silentSource answers when it is told to.
-type silentSource chan namespaces.Change
-
-func (silentSource) Validate() error { return nil }
-
-func (s silentSource) Watch(ctx context.Context, report func(namespaces.Change)) {
-	for {
-		select {
-		case change := <-s:
-			report(change)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
 func TestSyncWaitsForTheSource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		source, server := make(silentSource), newSimulation(0)
+		source, server := make(testbed.Script), newSimulation(0)
 		scope := newScope(t, nil, source, informers.ScopeOptions{})
 		informer := server.informer(scope, "configmaps")
 		run(t, informer)
@@ -401,7 +386,7 @@ func TestSyncWaitsForTheSource(t *testing.T) {
 
 func TestTouchedNamespaceIsCheckedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		source, server, at := make(silentSource), newSimulation(0), place{"a", "configmaps"}
+		source, server, at := make(testbed.Script), newSimulation(0), place{"a", "configmaps"}
 		scope := newScope(t, server.config(), source, informers.ScopeOptions{})
 		server.fail(at, errForbidden)
 		run(t, server.informer(scope, "configmaps"))

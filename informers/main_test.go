@@ -1,7 +1,6 @@
 package informers_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -70,12 +69,7 @@ func putSecret(t testing.TB, client kubernetes.Interface, namespace, name string
 
 // run runs an informer until the test ends, or until the returned function is called.
 func run(t testing.TB, informer cache.SharedInformer) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var wg sync.WaitGroup
-	wg.Go(func() { informer.RunWithContext(ctx) })
-	stop = func() { cancel(); wg.Wait() }
-	t.Cleanup(stop)
-	return stop
+	return subject{run: informer.RunWithContext}.start(t)
 }
 
 func awaitSync(t testing.TB, synced ...interface{ HasSynced() bool }) {

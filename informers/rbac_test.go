@@ -17,7 +17,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/internal/testbed"
@@ -121,17 +120,8 @@ func TestNamespacesAppearWhole(t *testing.T) {
 		entries["dynamic"](t, request{scope: scope, config: config, resource: secrets}),
 		entries["adopted"](t, request{scope: scope, config: config, resource: secrets}),
 	}
-	var adds, torn atomic.Int64
+	awaitWhole := testbed.ExpectWhole(t, all...)
 	for _, informer := range all {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
-			for _, other := range all {
-				if _, exists, _ := other.GetStore().Get(obj); !exists {
-					torn.Add(1)
-				}
-			}
-			adds.Add(1)
-		}})
-		require.NoError(t, err)
 		informer.start(t)
 	}
 	awaitSync(t, all[0], all[1], all[2])
@@ -141,8 +131,7 @@ func TestNamespacesAppearWhole(t *testing.T) {
 			require.NoError(t, scope.WaitActive(t.Context(), namespace))
 		}
 	}
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.EqualValues(c, 3*additions, adds.Load()) })
-	assert.Zero(t, torn.Load())
+	awaitWhole(additions)
 }
 
 func TestWritesAreFencedAcrossAWithdrawal(t *testing.T) {

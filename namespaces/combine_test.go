@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsinformer/nsinformer/internal/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 
@@ -49,7 +50,7 @@ func TestCombinationsAgreeWithSetAlgebra(t *testing.T) {
 
 func TestCombinationWaitsForAllParts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		late := make(scripted)
+		late := make(testbed.Script)
 		c := consume(t, namespaces.Intersect(namespaces.Static("a", "b"), late))
 		late <- namespaces.Change{Pending: true, Problems: map[string]error{"late": errors.New("not yet")}}
 		assert.False(t, c.after(0).answered)
@@ -63,7 +64,7 @@ func TestCombinationWaitsForAllParts(t *testing.T) {
 
 func TestCombinationPassesOnTouchesAndSharedProblems(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, b := make(scripted), make(scripted)
+		a, b := make(testbed.Script), make(testbed.Script)
 		c := consume(t, namespaces.Intersect(a, b))
 		a <- namespaces.Change{Added: []string{"x", "y"}, Problems: map[string]error{"same": errors.New("from a")}}
 		b <- namespaces.Change{Added: []string{"x"}, Problems: map[string]error{"same": errors.New("from b")}}

@@ -1,7 +1,6 @@
 package namespaces_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -115,22 +114,6 @@ func (c *consumer) awaitProblem(text string) {
 			assert.ErrorContains(t, v.problems, text)
 		}
 	})
-}
-
-// scripted is a source that reports what the test sends it.
-type scripted chan namespaces.Change
-
-func (scripted) Validate() error { return nil }
-
-func (s scripted) Watch(ctx context.Context, report func(namespaces.Change)) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case change := <-s:
-			report(change)
-		}
-	}
 }
 
 func parse(t testing.TB, text string) *namespaces.Pattern {

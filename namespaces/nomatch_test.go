@@ -52,7 +52,7 @@ func TestAProblemStandsUntilTheNamesAreRightAgain(t *testing.T) {
 	})
 	t.Run("new candidates have no verdict", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			config, candidates, slow := newFakeServer(allow).config(), make(scripted), make(chan struct{})
+			config, candidates, slow := newFakeServer(allow).config(), make(testbed.Script), make(chan struct{})
 			config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 				return testbed.RoundTripper(func(r *http.Request) (*http.Response, error) {
 					<-slow

@@ -4,7 +4,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/client/clientset/versioned"
@@ -71,23 +69,11 @@ func TestNamespacesAppearWholeAcrossTypedDynamicAndCRD(t *testing.T) {
 	untyped := informers.NewDynamicSharedInformerFactory(scope, dynamic.NewForConfigOrDie(config), 0)
 	gateway := externalversions.NewSharedInformerFactory(versioned.NewForConfigOrDie(config), 0)
 	require.NoError(t, informers.Adopt(scope, gateway, &gatewayv1.HTTPRoute{}))
-	all := []cache.SharedIndexInformer{
+	awaitWhole := testbed.ExpectWhole(t,
 		typed.Core().V1().ConfigMaps().Informer(),
 		untyped.ForResource(corev1.SchemeGroupVersion.WithResource("secrets")).Informer(),
 		gateway.Gateway().V1().HTTPRoutes().Informer(),
-	}
-	var adds, torn atomic.Int64
-	for _, informer := range all {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
-			for _, other := range all {
-				if _, exists, _ := other.GetStore().Get(obj); !exists {
-					torn.Add(1)
-				}
-			}
-			adds.Add(1)
-		}})
-		require.NoError(t, err)
-	}
+	)
 	typed.Start(ctx.Done())
 	untyped.Start(ctx.Done())
 	gateway.Start(ctx.Done())
@@ -115,7 +101,6 @@ func TestNamespacesAppearWholeAcrossTypedDynamicAndCRD(t *testing.T) {
 	for _, namespace := range names {
 		require.NoError(t, set.Add(namespace))
 	}
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.EqualValues(c, 3*additions, adds.Load()) })
-	assert.Zero(t, torn.Load())
+	awaitWhole(additions)
 	assert.Equal(t, user.Requests("httproutes"), user.Requests("/namespaces/", "/httproutes"), "nothing at cluster scope")
 }
