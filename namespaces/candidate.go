@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	// patience is how long a candidate may fail before the first answer goes without it,
-	// and how long a denial must last where /readyz cannot be read.
+	// patience is how long a candidate may fail before the first answer goes without it.
 	patience = 30 * time.Second
 	// startHold is how long a slow start keeps others waiting.
 	startHold = time.Second
@@ -31,18 +30,18 @@ const (
 type candidateReader struct {
 	client rest.Interface
 	server *readyz.Reader
-	starts turnstile
+	starts pace.Turnstile
 	// A retry that fails keeps its place for as long as it may. One that succeeds
 	// leaves at once, so recovery from an outage is not slowed to that rate.
-	retries turnstile
+	retries pace.Turnstile
 }
 
 func newCandidateReader(client rest.Interface) candidateReader {
 	return candidateReader{
 		client:  client,
 		server:  readyz.New(client),
-		starts:  make(turnstile, 16),
-		retries: make(turnstile, 1),
+		starts:  make(pace.Turnstile, 16),
+		retries: make(pace.Turnstile, 1),
 	}
 }
 
@@ -51,10 +50,12 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 	var (
 		failingSince time.Time // zero unless every read since has failed
 		othersAnswer bool      // was so before this round, so that a failure is the candidate's own
-		denial       denial
+		suspicion    pace.Suspicion
+		decisive     bool // a denial in this round confirms the suspicion
+		confirmed    bool // it has been, and every read since has been denied
 	)
 	for queue, hold := r.starts, startHold; ; {
-		leave, ok := queue.enter(ctx, hold)
+		leave, ok := queue.Enter(ctx, hold)
 		if !ok {
 			return
 		}
@@ -72,20 +73,21 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 		case othersAnswer && ended.Sub(failingSince) >= patience:
 			c.overdue()
 		}
-		if denial.observe(!read && apierrors.IsForbidden(err), ended) {
+		denied := !read && apierrors.IsForbidden(err)
+		suspicion.Observe(denied)
+		if denied && decisive {
 			c.verdict(nil)
 		}
+		confirmed = denied && (decisive || confirmed)
 
 		if !pace.Sleep(ctx, wait.Jitter(retryPause, 0.5)) {
 			return
 		}
-		if denial.inDoubt() {
-			denial.weigh(r.server.After(ctx, ended).State, ended)
-		}
+		decisive = !confirmed && suspicion.Decisive(ctx, r.server, retryPause)
 		awaited, othersWatched := c.holdsUpOthers()
 		othersAnswer = awaited && (othersWatched || r.server.After(ctx, ended).Up())
 		switch {
-		case err == nil, denial.nextCounts: // the first answer waits for confirmations, so they skip the retries
+		case err == nil, decisive: // the first answer waits for confirmations, so they skip the retries
 			queue, hold = r.starts, startHold
 		case read:
 			queue, hold = r.retries, 2*retryHold

@@ -20,8 +20,6 @@ const (
 	// An attempt gives up its slot after slotLease, and is cancelled after attemptLimit.
 	slotLease    = time.Second
 	attemptLimit = 2 * time.Minute
-	// blindGrace replaces the grace period where /readyz cannot be read.
-	blindGrace = 30 * time.Second
 )
 
 // ErrThrottled is what an attempt returns if it would have to wait for a
@@ -33,7 +31,7 @@ var ErrThrottled = errors.New("throttled by the client")
 type Pacer struct {
 	grace, deadline time.Duration
 	server          *readyz.Reader
-	slots, turn     chan struct{}
+	slots, turn     Turnstile
 }
 
 // New returns a Pacer. With a nil client, the server is taken to be always ready.
@@ -42,20 +40,7 @@ func New(client rest.Interface, grace, deadline time.Duration) *Pacer {
 	return &Pacer{
 		grace: grace, deadline: deadline,
 		server: readyz.New(client),
-		slots:  make(chan struct{}, slots), turn: make(chan struct{}, 1),
-	}
-}
-
-// acquire takes a place in a semaphore, and reports false if ctx ends first.
-func acquire(ctx context.Context, semaphore chan struct{}) bool {
-	if ctx.Err() != nil {
-		return false
-	}
-	select {
-	case semaphore <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
+		slots:  make(Turnstile, slots), turn: make(Turnstile, 1),
 	}
 }
 

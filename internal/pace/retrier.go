@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/nsinformer/nsinformer/internal/readyz"
 )
 
 // ErrNoAnswer is the failure of an attempt that hangs.
@@ -36,7 +35,7 @@ type Retrier struct {
 	succeeded bool
 	spent     time.Duration // in attempts and back-off before the first success; queues do not count
 	failures  int           // since Settle
-	suspected time.Time     // when the current run of denials began
+	suspicion Suspicion
 }
 
 // An Attempt does some work. patient lets it wait for a rate limiter. After a
@@ -48,20 +47,15 @@ type Attempt func(ctx context.Context, patient bool) error
 func (r *Retrier) Do(ctx context.Context, attempt Attempt) (context.CancelFunc, error) {
 	patient := false
 	for {
-		semaphore := r.Pacer.slots
+		queue := r.Pacer.slots
 		if patient {
-			semaphore = r.Pacer.turn
+			queue = r.Pacer.turn
 		}
-		if !acquire(ctx, semaphore) {
+		if !queue.take(ctx) {
 			return nil, ctx.Err()
 		}
-		release := func() {
-			if semaphore != nil {
-				<-semaphore
-				semaphore = nil
-			}
-		}
-		decisive := r.Denied || r.graceIsOver(ctx)
+		release := sync.OnceFunc(queue.free)
+		decisive := r.Denied || r.suspicion.Decisive(ctx, r.Pacer.server, r.Pacer.grace)
 		cancel, err := r.try(ctx, attempt, patient, release)
 		patient = errors.Is(err, ErrThrottled)
 		denial := apierrors.IsForbidden(err) || r.NotFoundDenies && !r.succeeded && apierrors.IsNotFound(err)
@@ -71,7 +65,7 @@ func (r *Retrier) Do(ctx context.Context, attempt Attempt) (context.CancelFunc, 
 			return nil, ctx.Err()
 		case err == nil:
 			release()
-			r.succeeded, r.Denied, r.suspected = true, false, time.Time{}
+			r.succeeded, r.Denied, r.suspicion = true, false, Suspicion{}
 			return cancel, nil
 		case denial && decisive:
 			release()
@@ -79,11 +73,8 @@ func (r *Retrier) Do(ctx context.Context, attempt Attempt) (context.CancelFunc, 
 		case patient:
 			release()
 			continue
-		case !denial:
-			r.suspected = time.Time{}
-		case r.suspected.IsZero():
-			r.suspected = time.Now()
 		}
+		r.suspicion.Observe(denial)
 		r.Report.Failed(err)
 		// Keeping the slot through an outage is what holds back everyone in the queue.
 		outage := r.Pacer.awaitServer(ctx, err)
@@ -92,18 +83,6 @@ func (r *Retrier) Do(ctx context.Context, attempt Attempt) (context.CancelFunc, 
 			r.Backoff(ctx)
 		}
 	}
-}
-
-// graceIsOver reports whether a denial of the coming attempt would confirm the earlier ones.
-// A restarting server denies users whom it has yet to load bindings for, but not once it is ready.
-func (r *Retrier) graceIsOver(ctx context.Context) bool {
-	lasted := time.Since(r.suspected)
-	if r.suspected.IsZero() || lasted < r.Pacer.grace {
-		return false
-	}
-	// The queue can hold a caller through a whole outage, so a blind grace period restarts with the server.
-	answer := r.Pacer.server.After(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
-	return answer.State == readyz.Ready || answer.State == readyz.Opaque && min(lasted, time.Since(answer.Since)) >= max(blindGrace, r.Pacer.grace)
 }
 
 // try runs the attempt in a goroutine of its own: the caller need not wait for one
@@ -167,7 +146,7 @@ func (r *Retrier) Backoff(ctx context.Context) {
 	period := min(first<<min(r.failures, 10), longest)
 	period -= rand.N(period / 2)
 	r.failures++
-	if left := r.Pacer.grace - time.Since(r.suspected); left > 0 {
+	if left := r.Pacer.grace - time.Since(r.suspicion.since); left > 0 {
 		// One try within the grace period catches a binding that follows its namespace.
 		period = min(left, r.Pacer.grace*3/5)
 	}
