@@ -2,6 +2,7 @@ package namespaces_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -133,6 +134,45 @@ func TestDiscoveryWithoutTheRight(t *testing.T) {
 	user.GrantRules("", discoveryRule)
 	c.awaitWanted(prefix + "-a")
 	c.awaitProblem("")
+}
+
+func TestExceptNeverPassesAnExcludedNamespace(t *testing.T) {
+	t.Parallel()
+	plane := testbed.Shared(t)
+	admin, user, prefix, closed := admin{t, plane}, testbed.NewUser(t, plane, candidateRule), testbed.Name("p"), testbed.Name("closed")
+	user.GrantRules("", discoveryRule)
+	c := consume(t, namespaces.Except(
+		namespaces.Discover(user.Config(), namespaces.Filter{Pattern: parse(t, prefix+"-*")}),
+		namespaces.Discover(user.Config(), onboarded(closed)),
+	))
+	c.awaitWanted()
+	open := numbered(prefix+"-open", 20)
+	for _, name := range open {
+		admin.create(name+"-closed", closed)
+		admin.create(name, "")
+	}
+	c.awaitWanted(open...)
+	assert.Empty(t, c.view().removed)
+
+	admin.label(open[0], closed)
+	admin.label(open[1]+"-closed", "")
+	c.awaitWanted(append(open[1:], open[1]+"-closed")...)
+}
+
+func TestExceptLeavesOutWhatASlowRegexCannotJudge(t *testing.T) {
+	t.Parallel()
+	plane := testbed.Shared(t)
+	admin, user := admin{t, plane}, testbed.NewUser(t, plane, candidateRule)
+	user.GrantRules("", discoveryRule)
+	slow, filter := testbed.Name(strings.Repeat("z", 50)), namespaces.Filter{Pattern: parse(t, "/^(z+)+$/")}
+	admin.create(slow, "")
+	candidates := namespaces.Static("a", slow)
+	for _, excluded := range []namespaces.Source{namespaces.Select(nil, candidates, filter), namespaces.Discover(user.Config(), filter)} {
+		c := consume(t, namespaces.Except(candidates, excluded))
+		c.awaitProblem(slow + `": left out, because the term "/^(z+)+$/"`)
+		c.awaitWanted("a")
+		assert.Equal(t, []string{"a"}, c.view().first)
+	}
 }
 
 func TestConfigMap(t *testing.T) {

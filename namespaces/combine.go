@@ -92,7 +92,7 @@ func (c combination) Watch(ctx context.Context, report func(Change)) {
 		w.silent.Insert(i)
 	}
 	if c.filter != nil {
-		w.match = newMatchCheck(ctx, *c.filter)
+		w.match, w.wantsUnjudged = newMatchCheck(ctx, *c.filter), excluding(ctx)
 	}
 	w.ledger.flush(len(c.parts) == 0)
 	var parts sync.WaitGroup
@@ -105,6 +105,7 @@ func (c combination) Watch(ctx context.Context, report func(Change)) {
 
 type combinationWatch struct {
 	combination
+	wantsUnjudged bool // a name that the filter cannot judge is wanted, so that Except leaves it out
 
 	// mu guards the rest and is held while reporting, so that a change has reached
 	// the consumer when the part's own report returns, as [Set.Remove] promises.
@@ -161,7 +162,7 @@ func (w *combinationWatch) judge(name string) {
 	} else {
 		delete(w.in, name)
 	}
-	w.ledger.want(name, wanted)
+	w.ledger.want(name, wanted || err != nil && w.wantsUnjudged)
 	w.problem(len(w.parts), namespaceSubject(name), err)
 }
 

@@ -44,7 +44,7 @@ type discovery struct {
 func (discovery) Validate() error { return nil }
 
 func (d discovery) Watch(ctx context.Context, report func(Change)) {
-	w := &discoveryWatch{discovery: d, ledger: newLedger(report), match: newMatchCheck(ctx, d.filter), versions: map[string]string{}}
+	w := &discoveryWatch{discovery: d, excluding: excluding(ctx), ledger: newLedger(report), match: newMatchCheck(ctx, d.filter), versions: map[string]string{}}
 	if d.filter.Selector != nil {
 		w.selector = d.filter.Selector.String()
 	}
@@ -53,10 +53,11 @@ func (d discovery) Watch(ctx context.Context, report func(Change)) {
 
 type discoveryWatch struct {
 	discovery
-	selector string // applied by the server, which reports an unlabelled namespace as deleted
-	ledger   *ledger
-	match    matchCheck
-	versions map[string]string // of each namespace that has the labels
+	selector  string // applied by the server, which reports an unlabelled namespace as deleted
+	excluding bool   // so a name that cannot be judged is wanted, which leaves it out
+	ledger    *ledger
+	match     matchCheck
+	versions  map[string]string // of each namespace that has the labels
 }
 
 func (w *discoveryWatch) list(ctx context.Context) (string, error) {
@@ -111,12 +112,12 @@ func (w *discoveryWatch) see(namespace metav1.Object) {
 	w.versions[name] = namespace.GetResourceVersion()
 	w.ledger.touch(name)
 	// A name that has matched is not tried again, so a slow regex cannot drop it.
-	if w.filter.Pattern == nil || w.ledger.wanted.Has(name) {
+	if w.filter.Pattern == nil || w.ledger.wanted.Has(name) && !w.ledger.stands(namespaceSubject(name)) {
 		w.ledger.want(name, true)
 		return
 	}
 	matched, err := w.filter.Pattern.match(name)
-	w.ledger.want(name, matched)
+	w.ledger.want(name, matched || err != nil && w.excluding)
 	w.ledger.problem(namespaceSubject(name), err)
 }
 

@@ -3,6 +3,7 @@ package namespaces
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,13 +15,14 @@ import (
 const (
 	confirmPause   = 500 * time.Millisecond
 	confirmTimeout = 2 * listTimeout
+	heldSubject    = "new names of Except"
 )
 
 // Except wants what source wants and excluded does not. Neither may be [All].
 //
 // Its parts may learn of one change at different times, so it wants a name only once a
 // fresh reading of both agrees, about half a second later. A name leaves at once.
-// A candidate whose labels excluded cannot read counts as excluded.
+// A name that excluded cannot judge, for unreadable labels or a slow regex, counts as excluded.
 func Except(source, excluded Source) Source {
 	if err := validateParts("Except", []Source{source, excluded}); err != nil {
 		return invalid{err}
@@ -64,6 +66,13 @@ func (c confirmed) Watch(ctx context.Context, report func(Change)) {
 		waiting  = sets.New[string]() // wanted by the source, and not confirmed
 		asked    = sets.New[string]() // waiting ever since the reading under way began
 	)
+	due := make(chan struct{}, 1) // holds a token while there is something to confirm or to report
+	remind := func() {
+		select {
+		case due <- struct{}{}:
+		default:
+		}
+	}
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {
@@ -72,6 +81,9 @@ func (c confirmed) Watch(ctx context.Context, report func(Change)) {
 			defer mu.Unlock()
 			answered = answered || !change.Pending
 			for subject, err := range change.Problems {
+				if strings.HasPrefix(subject, heldSubject) {
+					subject += " (nested)" // or the end of our own problem would end it too
+				}
 				ledger.relay(subject, err)
 			}
 			for _, name := range change.Removed {
@@ -81,9 +93,17 @@ func (c confirmed) Watch(ctx context.Context, report func(Change)) {
 			waiting.Delete(change.Removed...).Insert(change.Added...)
 			ledger.touch(change.Touched...)
 			ledger.flush(false)
+			remind()
 		})
 	})
-	for pace.Sleep(ctx, confirmPause) {
+	for {
+		select {
+		case <-due:
+		case <-ctx.Done():
+		}
+		if !pace.Sleep(ctx, confirmPause) {
+			return
+		}
 		mu.Lock()
 		names, complete := waiting.Clone(), answered
 		asked = waiting.Clone()
@@ -102,9 +122,12 @@ func (c confirmed) Watch(ctx context.Context, report func(Change)) {
 				ledger.touch(name) // any touch that came while it waited was dropped
 			}
 		}
-		ledger.problem("new names of Except", err)
+		ledger.problem(heldSubject, err)
 		// Churn must not put off the first answer, so only later ones wait for every name.
 		ledger.flush(complete && err == nil && (!ledger.answered || len(waiting) == 0))
+		if len(waiting) > 0 {
+			remind()
+		}
 		mu.Unlock()
 	}
 }

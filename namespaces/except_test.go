@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nsinformer/nsinformer/internal/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 
@@ -53,7 +54,7 @@ func TestExceptPassesNothingWhileAPartLags(t *testing.T) {
 
 func TestExceptSaysWhyItHoldsNamesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, broken := namespaces.NewSet(), make(scripted)
+		a, broken := namespaces.NewSet(), make(testbed.Script)
 		c := consume(t, namespaces.Except(a, &lagging{stale: namespaces.Static(), truth: broken}))
 		require.True(t, c.after(time.Second).answered)
 		require.NoError(t, a.Add("a"))
@@ -64,6 +65,17 @@ func TestExceptSaysWhyItHoldsNamesBack(t *testing.T) {
 		broken <- namespaces.Change{}
 		assert.Equal(t, []string{"a"}, c.after(0).names)
 		assert.NoError(t, c.view().problems)
+	})
+}
+
+func TestExceptKeepsTheProblemOfANestedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := namespaces.NewSet()
+		inner := namespaces.Except(a, &lagging{stale: namespaces.Static(), truth: make(testbed.Script)})
+		c := consume(t, namespaces.Except(inner, namespaces.Static()))
+		require.True(t, c.after(2*time.Second).answered)
+		require.NoError(t, a.Add("a"))
+		assert.ErrorContains(t, c.after(3*time.Minute).problems, "held back")
 	})
 }
 

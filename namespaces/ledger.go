@@ -68,6 +68,12 @@ func (l *ledger) problem(subject string, err error) {
 	l.problems[subject] = err
 }
 
+// stands reports whether a subject has a problem.
+func (l *ledger) stands(subject string) bool {
+	_, stands := l.standing[subject]
+	return stands
+}
+
 // relay is problem for that of an underlying source. Its end waits until the names are complete
 // again, or a consumer would take the names that the problem left for up to date, and prune by them.
 func (l *ledger) relay(subject string, err error) {
