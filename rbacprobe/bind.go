@@ -42,8 +42,9 @@ type BindOptions struct {
 // Bind gives each namespace of source a RoleBinding, and deletes those it made in other namespaces.
 // It never changes a binding that it does not own, keeps finalizers and other metadata, and prunes
 // nothing while the source has a problem or no answer. A pattern or selector that has never
-// matched is such a problem, and so is a new list of names of which none can be bound. A source
-// that is empty on purpose, or whose last namespace leaves during a Watch, prunes everything.
+// matched is such a problem. A selected name that does not exist may be mistyped, so the bindings
+// that left the selection as it came are kept until it is created or dropped. A source that is
+// empty on purpose, or whose last namespace leaves during a Watch, prunes everything.
 //
 // Whoever can make source select a namespace, by creating or labelling one, gets the role bound there.
 //
@@ -58,7 +59,7 @@ func Bind(ctx context.Context, client kubernetes.Interface, source namespaces.So
 	}
 	selected, stop := selection.Follow(ctx, source)
 	defer stop()
-	b := &binder{client: client, binding: binding, selected: selected, report: options.Report}
+	b := &binder{client: client, binding: binding, selected: selected, typos: typos{}, report: options.Report}
 	if b.report == nil {
 		b.report = func(outcome Outcome) { logOutcome(klog.FromContext(ctx), binding, outcome) }
 	}
@@ -92,9 +93,8 @@ type binder struct {
 	dryRun   []string
 	report   func(Outcome)
 	// last holds the outcomes of the previous pass by namespace, to leave out repeats.
-	last map[string]Outcome
-	// trusted is the latest selection that was not taken for mistyped.
-	trusted sets.Set[string]
+	last  map[string]Outcome
+	typos typos
 }
 
 func (b *binder) byName(options *metav1.ListOptions) {
@@ -191,15 +191,19 @@ func (b *binder) pass(ctx context.Context) error {
 		}
 	}
 	reconcileAll(names)
-	// A selection that has only shrunk is not mistyped, even if what is left cannot be bound.
-	bound := func(namespace string) bool { return outcomes[namespace].Action != Failed }
-	switch {
-	case err != nil:
-	case b.trusted.IsSuperset(wanted) || slices.ContainsFunc(names, bound):
-		b.trusted = wanted
-		reconcileAll(sets.List(sets.KeySet(existing).Difference(wanted)))
-	default:
-		record(Outcome{Action: Failed, Err: errors.New("pruning nothing: no selected namespace could be bound, so the names may be mistyped")})
+	if err == nil {
+		unselected := sets.New[string]()
+		for namespace, binding := range existing {
+			if !wanted.Has(namespace) && b.binding.owns(binding) {
+				unselected.Insert(namespace)
+			}
+		}
+		missing := slices.DeleteFunc(names, func(name string) bool { return existing[name] != nil || !mayBeMissing(outcomes[name]) })
+		kept, err := b.typos.protect(missing, unselected)
+		if err != nil {
+			record(Outcome{Action: Failed, Err: err})
+		}
+		reconcileAll(sets.List(unselected.Difference(kept)))
 	}
 	return errors.Join(append(errs, ctx.Err())...)
 }

@@ -22,24 +22,8 @@ import (
 	"github.com/nsinformer/nsinformer/rbacprobe"
 )
 
-// A script is a Source that reports what a test sends it.
-type script chan namespaces.Change
-
-func (script) Validate() error { return nil }
-
-func (s script) Watch(ctx context.Context, report func(namespaces.Change)) {
-	for {
-		select {
-		case change := <-s:
-			report(change)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func once(change namespaces.Change) script {
-	s := make(script, 1)
+func once(change namespaces.Change) testbed.Script {
+	s := make(testbed.Script, 1)
 	s <- change
 	return s
 }
@@ -200,8 +184,37 @@ func TestBindWatchPrunesWhatLeavesButNotForAMistypedName(t *testing.T) {
 	s.expect(a + " pruned")
 }
 
+func TestBindKeepsWhatAMistypedNameMayHaveMeant(t *testing.T) {
+	s := newSite(t)
+	a, b, c := s.Unbound(), s.Unbound(), s.Unbound()
+	s.mustBind(a, b, c)
+	s.expect(a+" created", b+" created", c+" created")
+	mistyped := namespaces.NewSet(a, b+"x", c)
+	assert.ErrorContains(t, s.bind(mistyped, rbacprobe.BindOptions{}), fmt.Sprintf("pruning nothing in [%q], because [%q]", b, b+"x"))
+	s.expect(a+" unchanged", b+"x failed", c+" unchanged", " failed")
+
+	s.watch(mistyped)
+	s.expect(a+" unchanged", b+"x failed", c+" unchanged", " failed")
+	mistyped.Remove(c)
+	s.expect(c + " pruned") // it stood beside the name, so it was not meant
+	require.NoError(t, s.Plane.CreateNamespace(t.Context(), b+"x"))
+	s.expect(b+"x created", b+" pruned")
+}
+
+func TestBindPrunesAlthoughATenantRefuses(t *testing.T) {
+	s := newSite(t)
+	leaving, refusing := s.Unbound(), s.Unbound()
+	s.mustBind(leaving)
+	s.expect(leaving + " created")
+	operator := testbed.NewUser(t, s.Plane, readPods)
+	operator.GrantRules("", rule(rbacv1.GroupName, "rolebindings", "list,delete"))
+	s.client = kubernetes.NewForConfigOrDie(operator.Config())
+	assert.ErrorContains(t, s.bind(namespaces.Static(refusing), rbacprobe.BindOptions{}), "forbidden")
+	s.expect(refusing+" failed", leaving+" pruned")
+}
+
 func TestBindMakesNoRequestBeforeAnAnswer(t *testing.T) {
-	s, source := newSite(t), make(script)
+	s, source := newSite(t), make(testbed.Script)
 	client := fake.NewClientset()
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {

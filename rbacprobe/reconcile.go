@@ -12,6 +12,7 @@ import (
 )
 
 // reconcile returns an Outcome without an Action if the namespace is none of our business.
+// Where it is not wanted, the existing binding must be ours.
 func (b *binder) reconcile(ctx context.Context, namespace string, wanted bool, existing *rbacv1.RoleBinding) Outcome {
 	var action Action
 	var err error
@@ -21,7 +22,7 @@ func (b *binder) reconcile(ctx context.Context, namespace string, wanted bool, e
 	case wanted:
 		action, err = b.apply(ctx, namespace, existing)
 	// The source is asked again because it may have failed, or changed its mind, during the pass.
-	case !b.binding.owns(existing) || !b.selected.Excludes(namespace):
+	case !b.selected.Excludes(namespace):
 	case existing.DeletionTimestamp != nil:
 		return Outcome{namespace, Skipped, held(existing)}
 	default:
