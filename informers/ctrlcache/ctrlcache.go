@@ -5,8 +5,8 @@
 //     lazily: a kind that one tenant denies blocks neither the manager nor other tenants.
 //   - A read in a namespace that is inactive, or that the kind is not held in, fails with an
 //     informers.UnavailableError. It never gives NotFound or an empty list.
-//   - For a parked or unwanted namespace that error is terminal, so the request is not retried.
-//     The namespace's own requests are queued again when it returns.
+//   - For a parked or unwanted namespace that error is terminal, as its requests are queued again
+//     when it returns. A reconcile that has got its own object elsewhere is retried as usual.
 package ctrlcache
 
 import (
@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -41,7 +40,10 @@ func New(scope *informers.Scope, required ...client.Object) cache.NewCacheFunc {
 		if err := complete(config, &options); err != nil {
 			return nil, err
 		}
-		c := &scopedCache{scope: scope, scheme: options.Scheme, mapper: options.Mapper, required: sets.New[schema.GroupKind]()}
+		c := &scopedCache{
+			scope: scope, scheme: options.Scheme, mapper: options.Mapper,
+			required: sets.New[schema.GroupKind](), retries: newRetryPolicy(), kinds: newKinds(options.Scheme),
+		}
 		for _, object := range required {
 			gvk, err := apiutil.GVKForObject(object, options.Scheme)
 			if err != nil {
@@ -96,7 +98,8 @@ type scopedCache struct {
 	scheme   *runtime.Scheme
 	mapper   meta.RESTMapper
 	required sets.Set[schema.GroupKind]
-	kinds    sync.Map // kindKey to *kind, for the latest informer of each
+	retries  retryPolicy
+	kinds    *kinds
 }
 
 // NeedLeaderElection is false, as for the stock cache.
@@ -118,7 +121,7 @@ func (c *scopedCache) newInformer(source toolscache.ListerWatcher, object runtim
 	if !c.required.Has(gvk.GroupKind()) {
 		_ = c.scope.Optional(informer) // it is the scope's, and has not started
 	}
-	c.remember(object, gvk, &kind{informer, mapping.Resource.GroupResource(), mapping.Scope.Name() == meta.RESTScopeNameNamespace})
+	c.kinds.remember(object, gvk, &kind{informer, mapping.Resource.GroupResource(), mapping.Scope.Name() == meta.RESTScopeNameNamespace})
 	return guarded{informer}
 }
 
@@ -144,7 +147,7 @@ func (g guarded) AddEventHandler(handler toolscache.ResourceEventHandler) (tools
 func (c *scopedCache) RemoveInformer(ctx context.Context, object client.Object) error {
 	// Forgetting first cannot lose a successor, which the stock cache makes only after the removal.
 	if gvk, err := apiutil.GVKForObject(object, c.scheme); err == nil {
-		c.forget(object, gvk)
+		c.kinds.forget(object, gvk)
 	}
 	return c.Cache.RemoveInformer(ctx, object)
 }

@@ -2,6 +2,7 @@ package ctrlcache_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -201,6 +202,35 @@ func TestOwns(t *testing.T) {
 	w.set.Remove(w.a)
 	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, terminal.Load()) })
 	assert.ErrorAs(t, w.GetClient().Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.a, Name: "two"}}), new(*informers.FencedError))
+}
+
+func TestReferenceToAnotherNamespaceIsRetried(t *testing.T) {
+	w := newWorld(t, cache.Options{})
+	w.set.Remove(w.b)
+	var refused, resolved, dropped atomic.Int64
+	require.NoError(t, ctrl.NewControllerManagedBy(w).For(&corev1.ConfigMap{}).Complete(
+		reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			if err := w.GetClient().Get(ctx, request.NamespacedName, &corev1.ConfigMap{}); err != nil || request.Namespace == w.b {
+				if errors.Is(err, reconcile.TerminalError(nil)) {
+					dropped.Add(1)
+				}
+				return reconcile.Result{}, err
+			}
+			err := w.GetClient().Get(ctx, one(w.b), &corev1.ConfigMap{})
+			if err != nil {
+				refused.Add(1)
+			} else {
+				resolved.Add(1)
+			}
+			return reconcile.Result{}, err
+		})))
+	w.start()
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, refused.Load()) })
+	require.NoError(t, w.set.Add(w.b))
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, resolved.Load(), "no event queues a's request") })
+
+	w.set.Remove(w.b)
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, dropped.Load(), "b's own request is not retried") })
 }
 
 func TestRemoveInformer(t *testing.T) {
