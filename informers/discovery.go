@@ -34,7 +34,7 @@ func (i *informer) locate(markSynced func()) (namespaced bool) {
 		}
 		i.location.failure.Store(&err)
 		asked()
-		if i.scope.setProblem(i.resource.String(), err); err == nil {
+		if i.setProblem(err); err == nil {
 			return true
 		}
 		select {

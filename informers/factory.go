@@ -73,7 +73,7 @@ func (f *factory) InformerFor(object runtime.Object, newFunc internalinterfaces.
 			return newFunc(f.client, resync)
 		}
 		const refusal = feed.Plain("InformerFor cannot confine a newFunc to the scope's namespaces: use the factory's accessors or informers.NewInformer")
-		f.scope.setProblem(fmt.Sprintf("%T", object), refusal)
+		f.scope.setProblem(problemKey{subject: fmt.Sprintf("%T", object)}, refusal)
 		return cache.NewSharedIndexInformer(&cache.ListWatch{
 			ListFunc:  func(metav1.ListOptions) (runtime.Object, error) { return nil, refusal },
 			WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return nil, refusal },

@@ -104,7 +104,7 @@ func (h *hold) work(ctx context.Context) {
 		if apierrors.IsConflict(err) || ctx.Err() != nil || !h.scope.Active(namespace) {
 			err = nil
 		}
-		h.scope.setProblem(fmt.Sprintf("hold on RoleBinding %s/%s", namespace, h.name), err)
+		h.scope.setProblem(problemKey{h.scope.own(h.bindings), fmt.Sprintf("hold on RoleBinding %s/%s", namespace, h.name)}, err)
 		h.queue.Done(namespace)
 	}
 }

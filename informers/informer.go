@@ -3,6 +3,7 @@ package informers
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -172,5 +173,5 @@ func (i *informer) RunWithContext(given context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running.Delete(i)
-	delete(s.problems, i.resource.String())
+	maps.DeleteFunc(s.problems, func(key problemKey, _ error) bool { return key.owner == i })
 }

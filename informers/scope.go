@@ -41,8 +41,8 @@ type Scope struct {
 	// running holds the informers that run; unstarted counts those that have yet to.
 	running   sets.Set[*informer]
 	unstarted int
-	problems  map[string]error // of the source, and of informers outside the gate
-	stranded  map[string]int   // for parked namespaces: objects left half deleted
+	problems  map[problemKey]error
+	stranded  map[string]int // for parked namespaces: objects left half deleted
 
 	contexts    map[string]sets.Set[*context.CancelCauseFunc]
 	subscribers sets.Set[*mailbox.Mailbox[transition]]
@@ -79,7 +79,7 @@ func NewScope(ctx context.Context, config *rest.Config, source namespaces.Source
 			Deadline: options.LoadDeadline, RequireAll: options.RequireAll,
 		}),
 		members: map[*gate.Member]member{}, tasks: map[*gate.Feed]*task{}, alarms: map[string]*time.Timer{},
-		running: sets.New[*informer](), problems: map[string]error{}, stranded: map[string]int{},
+		running: sets.New[*informer](), problems: map[problemKey]error{}, stranded: map[string]int{},
 		contexts:    map[string]sets.Set[*context.CancelCauseFunc]{},
 		subscribers: sets.New[*mailbox.Mailbox[transition]](), changed: make(chan struct{}),
 	}
@@ -105,7 +105,7 @@ func NewScope(ctx context.Context, config *rest.Config, source namespaces.Source
 
 func (s *Scope) sourceChanged(change namespaces.Change) {
 	for subject, err := range change.Problems {
-		s.setProblem(subject, err)
+		s.setProblem(problemKey{subject: subject}, err)
 	}
 	if change.Pending {
 		return
@@ -114,7 +114,7 @@ func (s *Scope) sourceChanged(change namespaces.Change) {
 	added := make([]string, 0, len(change.Added))
 	for _, name := range change.Added {
 		if err := namespaces.ValidateNames(name); err != nil {
-			s.setProblem(fmt.Sprintf("namespace %q", name), err)
+			s.setProblem(invalidName(name), err)
 		} else {
 			added = append(added, name)
 			s.patrol.Add(name)
@@ -127,10 +127,15 @@ func (s *Scope) sourceChanged(change namespaces.Change) {
 			}
 		}
 		for _, name := range change.Removed {
-			delete(s.problems, fmt.Sprintf("namespace %q", name))
+			delete(s.problems, invalidName(name))
 		}
 		s.gate.Update(added, change.Removed)
 	})
+}
+
+// invalidName differs from the subjects of the sources' own problems, which may outlast a name's removal.
+func invalidName(name string) problemKey {
+	return problemKey{subject: fmt.Sprintf("the source's name %q", name)}
 }
 
 // do gives the gate an event, and carries out what follows before anyone can look.

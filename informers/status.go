@@ -2,7 +2,6 @@ package informers
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -96,17 +95,7 @@ func (s *Scope) Status() Status {
 	}
 	s.mu.RLock()
 	running := s.running.UnsortedList()
-	if !s.gate.Answered() && !s.all {
-		status.Problems = append(status.Problems, "the namespace source has not answered yet")
-	}
-	for subject, err := range s.problems {
-		status.Problems = append(status.Problems, fmt.Sprintf("%s: %v", subject, err))
-	}
-	for m, member := range s.members {
-		if m.WrongRole() {
-			status.Problems = append(status.Problems, wrongRole(member.needs()))
-		}
-	}
+	status.Problems = s.describeProblems()
 	var snapshots []snapshot
 	for namespace := range s.gate.Statuses() {
 		snapshots = append(snapshots, s.snapshot(namespace))
@@ -123,7 +112,6 @@ func (s *Scope) Status() Status {
 		}
 	}
 	slices.Sort(status.Unsynced)
-	slices.Sort(status.Problems)
 	slices.SortFunc(status.Namespaces, func(a, b NamespaceStatus) int { return cmp.Compare(a.Namespace, b.Namespace) })
 	return status
 }
@@ -137,19 +125,4 @@ func (s *Scope) NamespaceStatus(namespace string) NamespaceStatus {
 	snapshot := s.snapshot(s.gate.Status(namespace))
 	s.mu.RUnlock()
 	return snapshot.explain()
-}
-
-// setProblem records a problem, or with a nil error its end, and logs each once.
-func (s *Scope) setProblem(subject string, err error) {
-	s.mu.Lock()
-	_, known := s.problems[subject]
-	if delete(s.problems, subject); err != nil {
-		s.problems[subject] = err
-	}
-	s.mu.Unlock()
-	if err != nil && !known {
-		s.logger().Error(err, "Problem", "subject", subject)
-	} else if err == nil && known {
-		s.logger().Info("Problem is over", "subject", subject)
-	}
 }

@@ -36,13 +36,13 @@ type whole struct {
 
 func (w *whole) Ready() {
 	w.shown.Do(func() { store.Show(w.partition) })
-	w.scope.setProblem(w.resource.String(), nil)
+	w.setProblem(nil)
 	w.markSynced()
 }
 
 func (w *whole) Failed(err error) {
 	w.scope.counters.errors.Add(1)
-	w.scope.setProblem(w.resource.String(), explainWhole(w.needed, w.clusterScoped, err))
+	w.setProblem(explainWhole(w.needed, w.clusterScoped, err))
 }
 
 // Overdue does nothing: with no other namespace to compare with, failures are no verdict.
