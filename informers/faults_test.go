@@ -57,7 +57,7 @@ func newTrial(t *testing.T, plane *controlplane.Plane) *trial {
 	tr := &trial{T: t, user: user, tenants: []string{user.Bound(), user.Bound(), user.Bound()}, config: user.Config()}
 	tr.set = namespaces.NewSet(tr.tenants...)
 	for _, namespace := range tr.tenants {
-		put(t, plane.Admin, namespace, "one", "0")
+		seed(t, plane.Admin, namespace, "one", "0")
 	}
 	tr.proxy = testbed.NewProxy(t, tr.config)
 	tr.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -155,7 +155,7 @@ func TestCompaction(t *testing.T) {
 	plane := testbed.Own(t, controlplane.Options{Flags: map[string]string{"etcd-compaction-interval": "1s", "watch-cache-sizes": "configmaps#0"}})
 	tr := newTrial(t, plane)
 	a := tr.tenants[0]
-	put(t, plane.Admin, a, "doomed", "0")
+	seed(t, plane.Admin, a, "doomed", "0")
 	tr.start()
 	tr.inject(func(*http.Request) (*http.Response, error) { return respond(http.StatusServiceUnavailable), nil })
 	tr.proxy.Reset()

@@ -30,7 +30,7 @@ func TestRoleBindingsSuffice(t *testing.T) {
 		a, b, unbound, listOnly := user.Bound(), user.Bound(), user.Unbound(), user.Unbound()
 		user.GrantRules(listOnly, testbed.Rule("", "configmaps", "list"))
 		for _, namespace := range []string{a, b, unbound, listOnly} {
-			put(t, user.Plane.Admin, namespace, "one", "1")
+			seed(t, user.Plane.Admin, namespace, "one", "1")
 		}
 		config := user.Config()
 		scope := newScope(t, config, namespaces.Static(a, b, unbound, listOnly, "missing"), informers.ScopeOptions{})
@@ -200,7 +200,9 @@ func TestDeclaredRulesParkAHalfGrantedNamespace(t *testing.T) {
 	awaitSync(t, informer)
 	assert.True(t, scope.Active(a))
 	assert.Equal(t, rules[1:], scope.NamespaceStatus(b).Missing)
-	assert.EqualValues(t, 1, scope.Status().Watches, "a parked namespace keeps no watch")
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		assert.EqualValues(c, 1, scope.Status().Watches, "a parked namespace keeps no watch")
+	})
 
 	user.GrantRules(b, rules[1])
 	require.NoError(t, user.Plane.Unbind(t.Context(), a, grantA))
