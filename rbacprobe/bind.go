@@ -59,7 +59,7 @@ func Bind(ctx context.Context, client kubernetes.Interface, source namespaces.So
 	}
 	selected, stop := selection.Follow(ctx, source)
 	defer stop()
-	b := &binder{client: client, binding: binding, selected: selected, typos: typos{}, report: options.Report}
+	b := &binder{client: client, binding: binding, selected: selected, report: options.Report}
 	if b.report == nil {
 		b.report = func(outcome Outcome) { logOutcome(klog.FromContext(ctx), binding, outcome) }
 	}
@@ -199,11 +199,11 @@ func (b *binder) pass(ctx context.Context) error {
 			}
 		}
 		missing := slices.DeleteFunc(names, func(name string) bool { return existing[name] != nil || !mayBeMissing(outcomes[name]) })
-		kept, err := b.typos.protect(missing, unselected)
+		kept, err := b.typos.protect(missing, sets.List(unselected))
 		if err != nil {
 			record(Outcome{Action: Failed, Err: err})
 		}
-		reconcileAll(sets.List(unselected.Difference(kept)))
+		reconcileAll(sets.List(unselected.Delete(kept...)))
 	}
 	return errors.Join(append(errs, ctx.Err())...)
 }

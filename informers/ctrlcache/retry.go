@@ -17,7 +17,7 @@ const remembered = 10_000
 // from one that only refers to it, which nothing may queue again. The context does not name the
 // request, but a reconcile gets its own object first: if that was answered, it belongs elsewhere.
 type retryPolicy struct {
-	answered *lru.Cache // IDs of reconciles in which a Get was
+	answered *lru.Cache // the IDs of reconciles that have had a Get answered
 }
 
 func newRetryPolicy() retryPolicy { return retryPolicy{lru.New(remembered)} }
