@@ -1,11 +1,11 @@
 package informers_test
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -53,9 +53,7 @@ func BenchmarkGet(b *testing.B) {
 	ofCache := func(b *testing.B, r request, newCache ctrl.NewCacheFunc) getter {
 		c, err := newCache(r.config, ctrl.Options{})
 		require.NoError(b, err)
-		var wg sync.WaitGroup
-		wg.Go(func() { assert.NoError(b, c.Start(b.Context())) })
-		b.Cleanup(wg.Wait)
+		subject{run: func(ctx context.Context) { assert.NoError(b, c.Start(ctx)) }}.start(b)
 		ctx := b.Context()
 		return func(key client.ObjectKey) error { return c.Get(ctx, key, &corev1.ConfigMap{}) }
 	}

@@ -1,9 +1,6 @@
 package informers
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // A problemKey names a standing fault that belongs to no one namespace's state.
 type problemKey struct {
@@ -32,7 +29,7 @@ func (s *Scope) setProblem(key problemKey, err error) {
 
 func (i *informer) setProblem(err error) { i.scope.setProblem(problemKey{i, i.resource.String()}, err) }
 
-// describeProblems returns the distinct problems, sorted. The caller holds the scope's lock.
+// describeProblems returns the problems in no order, with repeats. The caller holds the scope's lock.
 func (s *Scope) describeProblems() (problems []string) {
 	if !s.gate.Answered() && !s.all {
 		problems = append(problems, "the namespace source has not answered yet")
@@ -45,6 +42,5 @@ func (s *Scope) describeProblems() (problems []string) {
 			problems = append(problems, wrongRole(member.needs()))
 		}
 	}
-	slices.Sort(problems)
-	return slices.Compact(problems)
+	return problems
 }

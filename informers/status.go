@@ -112,6 +112,8 @@ func (s *Scope) Status() Status {
 		}
 	}
 	slices.Sort(status.Unsynced)
+	slices.Sort(status.Problems)
+	status.Problems = slices.Compact(status.Problems)
 	slices.SortFunc(status.Namespaces, func(a, b NamespaceStatus) int { return cmp.Compare(a.Namespace, b.Namespace) })
 	return status
 }
