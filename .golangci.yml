@@ -40,7 +40,7 @@ linters:
           deny:
             - pkg: github.com/nsinformer/nsinformer/informers
         internal:
-          files: ["**/internal/**", "!**/internal/bench/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/dev/bench/**", "!$test"]
           deny:
             - pkg: github.com/nsinformer/nsinformer/informers
   exclusions:

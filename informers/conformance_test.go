@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/informers"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 

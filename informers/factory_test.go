@@ -23,8 +23,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/informers"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/internal/generated"
-	"github.com/nsinformer/nsinformer/internal/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/informers/ctrlcache"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 

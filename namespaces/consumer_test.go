@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 

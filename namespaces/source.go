@@ -28,6 +28,11 @@ type Change struct {
 	// Added holds valid names that were not wanted before, Removed names that were.
 	Added, Removed []string
 
+	// Deleted holds names whose Namespace the source has seen deleted, so that all of its
+	// objects are gone. Losing a label or a right is no deletion. A name may be here
+	// in the Change that removes it or in a later one, and never while it is wanted.
+	Deleted []string
+
 	// Touched holds wanted names whose Namespace object has just been created or
 	// changed, which is when access to it tends to change too.
 	Touched []string
@@ -36,8 +41,11 @@ type Change struct {
 	// `file "/etc/namespaces"`. A problem stands until its subject is reported with a nil error.
 	Problems map[string]error
 
-	// Pending marks a Change that carries only Problems, and so is no answer.
+	// Pending marks a Change that carries no names, and so is no answer.
 	Pending bool
+
+	// Share is set in each Change, Pending or not, of a source that shares its names among replicas.
+	Share *Membership
 }
 
 // All is every namespace, through one cluster-wide watch for each resource.

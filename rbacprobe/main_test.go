@@ -3,7 +3,7 @@ package rbacprobe_test
 import (
 	"testing"
 
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

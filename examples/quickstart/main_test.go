@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 func TestTour(t *testing.T) {

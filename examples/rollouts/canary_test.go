@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/nsinformer/nsinformer/examples/rollouts/apis/rollouts/v1alpha1"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 // A canary is the sample's way from v1 to v2, with a record of every state on the server.

@@ -19,8 +19,8 @@ import (
 	"github.com/nsinformer/nsinformer/examples/rollouts/apis/rollouts/v1alpha1"
 	"github.com/nsinformer/nsinformer/examples/rollouts/demo/sandbox"
 	"github.com/nsinformer/nsinformer/informers"
-	"github.com/nsinformer/nsinformer/internal/controlplane"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 // cluster has the manifests applied. Tests share its Lease and ConfigMap, so they run one at a time.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/nsinformer/nsinformer/examples/rollouts/apis/rollouts/v1alpha1"
 	"github.com/nsinformer/nsinformer/examples/rollouts/demo/sandbox"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 func TestARolloutReachesOnlyItsOwnNamespace(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/informers/metrics"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 

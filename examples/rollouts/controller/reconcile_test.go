@@ -21,7 +21,7 @@ import (
 	"github.com/nsinformer/nsinformer/examples/rollouts/generated/clientset"
 	rolloutinformers "github.com/nsinformer/nsinformer/examples/rollouts/generated/informers"
 	"github.com/nsinformer/nsinformer/informers"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 func number(n int32) *int32 { return &n }

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/nsinformer/nsinformer/examples/rollouts/demo/sandbox"
-	"github.com/nsinformer/nsinformer/internal/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 )
 
 func main() {

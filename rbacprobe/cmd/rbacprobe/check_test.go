@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/rbacprobe"
 )
 

@@ -20,8 +20,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 func TestMain(m *testing.M) {

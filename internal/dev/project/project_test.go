@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var root = os.DirFS("../..")
+var root = os.DirFS("../../..")
 
 // files returns the text of each file with an extension, by path.
 func files(t *testing.T, extension string) map[string]string {

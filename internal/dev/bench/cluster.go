@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 )
 
 const role, confinedUser, clusterUser = "controller", "confined", "unconfined"

@@ -1,8 +1,8 @@
-module github.com/nsinformer/nsinformer/internal/foreign
+module github.com/nsinformer/nsinformer/internal/dev/foreign
 
 go 1.25.0
 
-replace github.com/nsinformer/nsinformer => ../..
+replace github.com/nsinformer/nsinformer => ../../..
 
 require (
 	github.com/nsinformer/nsinformer v0.0.0

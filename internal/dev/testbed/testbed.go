@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 )
 
 var (

@@ -1,4 +1,4 @@
-module github.com/nsinformer/nsinformer/internal/controlplane/programs
+module github.com/nsinformer/nsinformer/internal/dev/controlplane/programs
 
 go 1.26.0
 

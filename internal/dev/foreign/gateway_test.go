@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/gateway-api/pkg/client/informers/externalversions"
 
 	"github.com/nsinformer/nsinformer/informers"
-	"github.com/nsinformer/nsinformer/internal/testbed"
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 )
 
 // results holds a scenario's samples, one for each round.

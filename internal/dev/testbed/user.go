@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 )
 
 // Rule builds an RBAC rule from comma-separated resources and verbs.

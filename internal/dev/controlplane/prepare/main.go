@@ -7,7 +7,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/nsinformer/nsinformer/internal/controlplane"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 )
 
 func main() {
