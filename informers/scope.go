@@ -98,6 +98,9 @@ func NewScope(ctx context.Context, config *rest.Config, source namespaces.Source
 	}
 	s.Subscribe(ctx, s.log)
 	go s.patrol.Run(ctx, s.visit)
+	if s.all {
+		source = namespaces.Static() // All cannot be watched, and the gate stays empty
+	}
 	go source.Watch(ctx, s.sourceChanged)
 	context.AfterFunc(ctx, s.shutDown)
 	return s, nil

@@ -2,6 +2,7 @@ package namespaces
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,7 +77,7 @@ func (r candidateReader) follow(ctx context.Context, c *candidate) {
 		denied := !read && apierrors.IsForbidden(err)
 		suspicion.Observe(denied)
 		if denied && decisive {
-			c.verdict(nil)
+			c.verdict(nil, false)
 		}
 		confirmed = denied && (decisive || confirmed)
 
@@ -104,7 +105,7 @@ func (r candidateReader) round(ctx context.Context, c *candidate, opened func())
 		read: func(ctx context.Context) (string, error) {
 			namespace, err := r.get(ctx, c.name)
 			if read = err == nil; read {
-				c.verdict(namespace)
+				c.verdict(namespace, namespace == nil)
 			}
 			return "", err
 		},
@@ -114,9 +115,9 @@ func (r candidateReader) round(ctx context.Context, c *candidate, opened func())
 		},
 		event: func(object runtime.Object, deleted bool) {
 			if deleted {
-				c.verdict(nil)
+				c.verdict(nil, r.stillDeleted(ctx, c.name))
 			} else if namespace, ok := object.(*corev1.Namespace); ok {
-				c.verdict(namespace)
+				c.verdict(namespace, false)
 			}
 		},
 		status: func(err error) {
@@ -129,13 +130,28 @@ func (r candidateReader) round(ctx context.Context, c *candidate, opened func())
 	return read, err
 }
 
+// stillDeleted reports whether a Namespace whose deletion a watch has delivered has not been
+// created again, as the event may be old. The RoleBinding goes with its namespace, so a 403 is to be expected.
+func (r candidateReader) stillDeleted(ctx context.Context, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, deletionCheckTimeout)
+	defer cancel()
+	namespace, err := r.get(ctx, name)
+	return namespace == nil || apierrors.IsForbidden(err)
+}
+
 // get returns nil for a namespace that does not exist.
 func (r candidateReader) get(ctx context.Context, name string) (*corev1.Namespace, error) {
 	namespace := &corev1.Namespace{}
 	err := r.client.Get().Resource("namespaces").Name(name).MaxRetries(0).Do(ctx).Into(namespace)
-	// A 404 that is no Status comes from a proxy, and says nothing about the namespace.
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+	if saysNotFound(err, name) {
 		return nil, nil
 	}
 	return namespace, err
+}
+
+// saysNotFound tells the API server's 404 for a Namespace from that of a proxy, which says nothing about it.
+func saysNotFound(err error, name string) bool {
+	var status *apierrors.StatusError
+	return errors.As(err, &status) && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
 }

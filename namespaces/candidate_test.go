@@ -27,7 +27,7 @@ func TestFailuresDropNothingAndGiveNoEmptyAnswer(t *testing.T) {
 			return http.StatusForbidden
 		},
 	}
-	for _, outcome := range []int{401, 429, 500, hang, proxy404} {
+	for _, outcome := range []int{401, 404, 429, 500, hang, proxy404} {
 		policies[strconv.Itoa(outcome)] = only("team", outcome)
 	}
 	for name, failing := range policies {
@@ -62,6 +62,7 @@ func TestConfirmedDenialDropsAndGrantRestores(t *testing.T) {
 		assert.Equal(t, []string{"a", "b"}, c.after(3500*time.Millisecond).names, "one denial is not enough")
 		assert.Equal(t, []string{"a"}, c.after(5*time.Second).names)
 		assert.ErrorContains(t, c.after(10*time.Minute).problems, "verbs: [get, watch]")
+		assert.Empty(t, c.view().deleted, "a denial is no deletion")
 
 		server.restart(allow)
 		assert.Equal(t, []string{"a", "b"}, c.after(4*time.Second).names)

@@ -60,6 +60,12 @@ func (a admin) finalize(name string) {
 	require.True(a.t, apierrors.IsNotFound(err), "%v", err)
 }
 
+func (a admin) remove(name string) {
+	a.t.Helper()
+	a.terminate(name)
+	a.finalize(name)
+}
+
 func TestNamespaceLifeCycle(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"discovery", "RoleBindings"} {
@@ -98,15 +104,17 @@ func TestNamespaceLifeCycle(t *testing.T) {
 			admin.terminate(b)
 			awaitTouched(a, b, b)
 			assert.Equal(t, []string{b}, c.view().names, "a Terminating namespace stays wanted")
+			assert.Empty(t, c.view().deleted)
 			admin.finalize(b)
 			c.awaitWanted()
+			assert.Equal(t, []string{b}, c.view().deleted, "in the Change that removes it")
 			admin.create(b, label)
 			grant(b)
 			c.awaitWanted(b)
 			awaitTouched(a, b, b, b)
 
 			if mode == "discovery" {
-				assert.Len(t, user.Requests(), 2, "one list and one watch")
+				assert.Len(t, user.Requests(), 3, "one list, one watch, and one check of the deletion")
 			} else {
 				assert.Empty(t, user.Requests("/namespaces?"))
 			}
@@ -220,6 +228,9 @@ func TestConfigMap(t *testing.T) {
 	admin{t, plane}.create(prefix+"-a", "")
 	c.awaitWanted(home, prefix+"-a")
 	assert.Equal(t, []string{prefix + "-a"}, c.view().touched)
+	admin{t, plane}.remove(prefix + "-a")
+	c.awaitWanted(home)
+	assert.Equal(t, []string{prefix + "-a"}, c.view().deleted)
 }
 
 func TestServerRestartDropsNothing(t *testing.T) {

@@ -132,6 +132,7 @@ func (w *combinationWatch) apply(part int, change Change) {
 	for _, name := range change.Added {
 		w.mark(part, name, true)
 	}
+	w.ledger.markDeleted(change.Deleted...)
 	w.ledger.touch(change.Touched...)
 	if len(w.silent) == 0 && !w.ledger.answered {
 		for name := range w.in {

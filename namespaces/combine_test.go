@@ -85,6 +85,15 @@ func TestAllInCombinations(t *testing.T) {
 	consume(t, namespaces.Union()).awaitWanted()
 }
 
+func TestWrappedAllNeverAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		type wrapper struct{ namespaces.Source }
+		c := consume(t, namespaces.Union(wrapper{namespaces.All()}))
+		assert.False(t, c.after(time.Hour).answered)
+		assert.ErrorContains(t, c.view().problems, "pass All itself")
+	})
+}
+
 func TestValidateNamesTheMistake(t *testing.T) {
 	all, some, star := namespaces.All(), namespaces.Static("a"), namespaces.Filter{Pattern: parse(t, "*")}
 	for _, test := range []struct {

@@ -26,7 +26,9 @@ type consumer struct {
 	answered bool
 	first    []string
 	wanted   sets.Set[string]
+	former   sets.Set[string] // removed, and neither added again nor deleted
 	removed  []string
+	deleted  []string
 	touched  []string
 	problems map[string]error
 }
@@ -34,7 +36,7 @@ type consumer struct {
 func consume(t testing.TB, source namespaces.Source) *consumer {
 	t.Helper()
 	require.NoError(t, source.Validate())
-	c := &consumer{t: t, wanted: sets.New[string](), problems: map[string]error{}}
+	c := &consumer{t: t, wanted: sets.New[string](), former: sets.New[string](), problems: map[string]error{}}
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		source.Watch(t.Context(), c.apply)
@@ -48,7 +50,7 @@ func (c *consumer) apply(change namespaces.Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if change.Pending {
-		assert.Empty(c.t, slices.Concat(change.Added, change.Removed, change.Touched))
+		assert.Empty(c.t, slices.Concat(change.Added, change.Removed, change.Deleted, change.Touched))
 	} else if !c.answered {
 		assert.Empty(c.t, change.Touched)
 		c.answered, c.first = true, change.Added
@@ -58,6 +60,10 @@ func (c *consumer) apply(change namespaces.Change) {
 	assert.True(c.t, c.wanted.HasAll(change.Removed...), "never added: %v", change.Removed)
 	c.wanted.Insert(change.Added...).Delete(change.Removed...)
 	assert.True(c.t, c.wanted.HasAll(change.Touched...), "touched but not wanted: %v", change.Touched)
+	c.former.Insert(change.Removed...).Delete(change.Added...)
+	assert.True(c.t, c.former.HasAll(change.Deleted...), "deleted while wanted, twice, or though never wanted: %v", change.Deleted)
+	c.former.Delete(change.Deleted...)
+	c.deleted = append(c.deleted, change.Deleted...)
 	c.removed = append(c.removed, change.Removed...)
 	c.touched = append(c.touched, change.Touched...)
 	for subject, err := range change.Problems {
@@ -69,15 +75,15 @@ func (c *consumer) apply(change namespaces.Change) {
 
 // A view is what a consumer has heard so far.
 type view struct {
-	answered                       bool
-	first, names, removed, touched []string
-	problems                       error
+	answered                                bool
+	first, names, removed, deleted, touched []string
+	problems                                error
 }
 
 func (c *consumer) view() view {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	v := view{answered: c.answered, first: c.first, names: sets.List(c.wanted), removed: slices.Clone(c.removed), touched: slices.Clone(c.touched)}
+	v := view{answered: c.answered, first: c.first, names: sets.List(c.wanted), removed: slices.Clone(c.removed), deleted: slices.Clone(c.deleted), touched: slices.Clone(c.touched)}
 	for subject, err := range c.problems {
 		v.problems = errors.Join(v.problems, fmt.Errorf("%s: %w", subject, err))
 	}

@@ -2,6 +2,7 @@ package namespaces
 
 import (
 	"context"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,16 +49,26 @@ func (d discovery) Watch(ctx context.Context, report func(Change)) {
 	if d.filter.Selector != nil {
 		w.selector = d.filter.Selector.String()
 	}
+	w.departed, w.checking, w.checkDue = sets.New[string](), sets.New[string](), make(chan struct{}, 1)
+	var checks sync.WaitGroup
+	defer checks.Wait()
+	checks.Go(func() { w.checkDeletions(ctx) })
 	feed{timeout: listTimeout, read: w.list, watch: w.watch, event: w.event, status: w.status}.run(ctx)
 }
 
 type discoveryWatch struct {
 	discovery
-	selector  string // applied by the server, which reports an unlabelled namespace as deleted
-	excluding bool   // so a name that cannot be judged is wanted, which leaves it out
-	ledger    *ledger
-	match     matchCheck
-	versions  map[string]string // of each namespace that has the labels
+	selector  string        // applied by the server, which reports an unlabelled namespace as deleted
+	excluding bool          // so a name that cannot be judged is wanted, which leaves it out
+	checkDue  chan struct{} // holds a token when departed has gained a name
+
+	mu       sync.Mutex       // guards the rest, and is held while reporting
+	departed sets.Set[string] // names that the server no longer lists, and that may have been deleted
+	checking sets.Set[string] // names that have been in departed ever since the check under way began
+	retrying bool             // the last check failed, so a removal does not wait for the next
+	ledger   *ledger
+	match    matchCheck
+	versions map[string]string // of each namespace that has the labels
 }
 
 func (w *discoveryWatch) list(ctx context.Context) (string, error) {
@@ -65,13 +76,15 @@ func (w *discoveryWatch) list(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	gone := sets.KeySet(w.versions)
 	for i := range list.Items {
 		gone.Delete(list.Items[i].Name)
 		w.see(&list.Items[i])
 	}
 	for name := range gone {
-		w.forget(name)
+		w.forget(name, true)
 	}
 	w.flush()
 	return list.ResourceVersion, nil
@@ -86,8 +99,11 @@ func (w *discoveryWatch) event(object runtime.Object, deleted bool) {
 	if !ok {
 		return
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if deleted {
-		w.forget(namespace.GetName())
+		// A Namespace is always Terminating before it is deleted. Any other has lost its labels.
+		w.forget(namespace.GetName(), w.selector == "" || namespace.GetDeletionTimestamp() != nil)
 	} else {
 		w.see(namespace)
 	}
@@ -100,6 +116,8 @@ func (w *discoveryWatch) flush() {
 }
 
 func (w *discoveryWatch) status(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.ledger.problem(w.filter.describe(), explainDenial(err, discoveryRemedy))
 	w.ledger.flush(false)
 }
@@ -110,6 +128,8 @@ func (w *discoveryWatch) see(namespace metav1.Object) {
 		return
 	}
 	w.versions[name] = namespace.GetResourceVersion()
+	w.departed.Delete(name)
+	w.checking.Delete(name)
 	w.ledger.touch(name)
 	// A name that has matched is not tried again, so a slow regex cannot drop it.
 	if w.filter.Pattern == nil || w.ledger.wanted.Has(name) && !w.ledger.stands(namespaceSubject(name)) {
@@ -121,8 +141,16 @@ func (w *discoveryWatch) see(namespace metav1.Object) {
 	w.ledger.problem(namespaceSubject(name), err)
 }
 
-func (w *discoveryWatch) forget(name string) {
+// forget takes a name that the server no longer lists. One that may have been deleted stays
+// wanted until that is checked, so that the consumer hears of both in one Change.
+func (w *discoveryWatch) forget(name string, maybeDeleted bool) {
 	delete(w.versions, name)
-	w.ledger.want(name, false)
 	w.ledger.problem(namespaceSubject(name), nil)
+	if maybeDeleted && w.ledger.wanted.Has(name) {
+		w.departed.Insert(name)
+		signal(w.checkDue)
+	}
+	if !w.departed.Has(name) || w.retrying {
+		w.ledger.want(name, false)
+	}
 }

@@ -91,6 +91,7 @@ func (c confirmed) Watch(ctx context.Context, report func(Change)) {
 			}
 			asked.Delete(change.Removed...)
 			waiting.Delete(change.Removed...).Insert(change.Added...)
+			ledger.markDeleted(change.Deleted...)
 			ledger.touch(change.Touched...)
 			ledger.flush(false)
 			remind()

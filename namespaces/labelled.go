@@ -82,6 +82,7 @@ func (w *labelledWatch) apply(ctx context.Context, change Change) {
 		w.awaited.Insert(name)
 		w.readers.Go(func() { w.reader.follow(ctx, c) })
 	}
+	w.ledger.markDeleted(change.Deleted...)
 	w.ledger.touch(change.Touched...)
 	w.flush()
 }
@@ -105,8 +106,12 @@ type candidate struct {
 }
 
 // verdict takes the Namespace, or nil if it does not exist or its denial is confirmed.
-func (c *candidate) verdict(namespace *corev1.Namespace) {
+// deleted says that it certainly does not exist.
+func (c *candidate) verdict(namespace *corev1.Namespace, deleted bool) {
 	c.update(func(w *labelledWatch) {
+		if deleted {
+			w.ledger.markDeleted(c.name)
+		}
 		if namespace == nil {
 			c.version, c.absence = "", errNoNamespace
 			w.ledger.want(c.name, w.excluding)

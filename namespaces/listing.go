@@ -76,6 +76,7 @@ func (l *listing) follow(ctx context.Context, source Source) (stop func()) {
 			for _, name := range change.Added {
 				l.ledger.want(name, true)
 			}
+			l.ledger.markDeleted(change.Deleted...)
 			l.ledger.touch(change.Touched...)
 			l.ledger.flush(answered)
 		})

@@ -30,7 +30,8 @@ type Change struct {
 
 	// Deleted holds names whose Namespace the source has seen deleted, so that all of its
 	// objects are gone. Losing a label or a right is no deletion. A name may be here
-	// in the Change that removes it or in a later one, and never while it is wanted.
+	// in the Change that removes it or in a later one, and never while it is wanted
+	// or if it never was. A source that cannot be certain leaves the name out.
 	Deleted []string
 
 	// Touched holds wanted names whose Namespace object has just been created or
@@ -52,7 +53,8 @@ type Change struct {
 // It is the only Source that needs a ClusterRoleBinding for namespaced kinds.
 func All() Source { return all{} }
 
-// IsAll reports whether source is [All], whose answer names no namespace.
+// IsAll reports whether source is [All]. A consumer checks that first: All has no
+// list of names, so its Watch reports a problem and never answers.
 func IsAll(source Source) bool {
 	_, ok := source.(all)
 	return ok
@@ -63,9 +65,10 @@ type all struct{}
 func (all) Validate() error { return nil }
 
 func (all) Watch(ctx context.Context, report func(Change)) {
-	report(Change{})
-	<-ctx.Done()
+	invalid{errAllWatched}.Watch(ctx, report)
 }
+
+var errAllWatched = errors.New(`namespaces.All has no list of names, so it cannot be watched or wrapped in another Source: pass All itself, or use Discover with the pattern "*"`)
 
 // ValidateNames returns an error that quotes each name that no namespace can have.
 func ValidateNames(names ...string) error {
