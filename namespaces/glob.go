@@ -14,6 +14,8 @@ import (
 // maxExpansion bounds the bytes that expanding one pattern's braces may produce.
 const maxExpansion = 4 << 20
 
+var errBrackets = errors.New("brackets must close, and hold either one range or some characters, as in [a-z] or [abc]")
+
 // firstAtom returns the escape, bracketed class or character that text starts with.
 // An unclosed class takes the rest of its line.
 func firstAtom(text string) string {
@@ -109,7 +111,10 @@ func shortestName(text string) (string, error) {
 		case atom[0] == '[':
 			class, err := glob.Compile(atom)
 			if err != nil || !isClass(atom) {
-				return "", errors.New("brackets must close, and hold either one range or some characters, as in [a-z] or [abc]")
+				return "", errBrackets
+			}
+			if err := checkClass(strings.TrimPrefix(atom[1:len(atom)-1], "!")); err != nil {
+				return "", err
 			}
 			i := strings.IndexFunc(alphabet, func(r rune) bool { return class.Match(string(r)) })
 			if i < 0 {

@@ -14,9 +14,9 @@ import (
 // maxWildcards bounds the globs and regexes in a pattern, as each name is tried against all of them.
 const maxWildcards = 10_000
 
-// A Pattern matches namespace names. It is a [flag.Value], a pflag value, and a text
-// marshaler and unmarshaler. The zero Pattern matches nothing.
-// It is safe for concurrent use, except for Set and UnmarshalText.
+// A Pattern matches namespace names. It is a [flag.Value], a pflag value, and a field
+// for a JSON or YAML config, where it may be a string or a list. The zero Pattern matches nothing.
+// It is safe for concurrent use, except for Set and the Unmarshal methods.
 type Pattern struct {
 	// These never change once compiled, so a copy of a Pattern is a snapshot.
 	terms            []string // as written, without duplicates
@@ -29,13 +29,14 @@ type Pattern struct {
 // Parse reads a list of terms, separated by commas or white space:
 //
 //	team-a       a name
-//	team-*       a glob, with * ? [a-z] [!abc] and {a,b}
+//	team-*       a glob, with * ? [a-z] [!abc] [^abc] and {a,b}
 //	/^ci-\d+$/   a regex as in Argo CD: unanchored, with lookahead
 //	!term        an exclusion, which wins wherever it stands
 //
 // The text may have # comments, or be a YAML or JSON list. "[]" matches nothing.
 // An empty text, only exclusions, a name or glob that no namespace could match,
-// and more than 1 MiB of text are errors.
+// and more than 1 MiB of text are errors. So is a spelling that would select more
+// than it seems to, such as the bullet in "* team-a".
 func Parse(text string) (*Pattern, error) {
 	terms, err := splitTerms(text)
 	if err != nil {
@@ -126,18 +127,6 @@ func (p *Pattern) Set(text string) error {
 // Type names the kind of value for pflag.
 func (*Pattern) Type() string { return "pattern" }
 
-// MarshalText implements [encoding.TextMarshaler], also for a Pattern held by value.
-func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
-
-// UnmarshalText implements [encoding.TextUnmarshaler]. An error changes nothing.
-func (p *Pattern) UnmarshalText(text []byte) error {
-	parsed, err := Parse(string(text))
-	if err == nil {
-		*p = *parsed
-	}
-	return err
-}
-
 // A matcher holds the inclusions of a pattern, or its exclusions.
 type matcher struct {
 	names   sets.Set[string]
@@ -175,6 +164,10 @@ func (m *matcher) add(term string, budget *int) error {
 }
 
 func (m *matcher) addGlob(text string) error {
+	if err := checkGlob(text); err != nil {
+		return err
+	}
+	text = strings.ReplaceAll(text, "[^", "[!") // shells take either, and the glob library only the second
 	name, err := shortestName(text)
 	if err != nil {
 		return err

@@ -179,7 +179,7 @@ func TestPatternAgreesWithModel(t *testing.T) {
 		random.Shuffle(len(terms), func(i, j int) { terms[i], terms[j] = terms[j], terms[i] })
 		list, err := json.Marshal(terms)
 		require.NoError(t, err)
-		text := pick(string(list), "- "+strings.Join(terms, "\n- "), strings.Join(terms, pick(",", " ", " ,\r\n", " # x\n")))
+		text := pick(string(list), "- "+strings.Join(terms, "\n- "), strings.Join(terms, pick(",", " ,\r\n", " # x\n")), "["+strings.Join(terms, " ")+" ]")
 
 		pattern := parse(t, parse(t, text).String())
 		for _, name := range names {

@@ -34,7 +34,7 @@ func compileRegex(term string) (*regexp2.Regexp, error) {
 		return nil, err
 	}
 	regex.MatchTimeout = regexTimeout
-	return regex, nil
+	return regex, checkRegex(regex)
 }
 
 func matchRegex(regex *regexp2.Regexp, name []rune) (bool, error) {

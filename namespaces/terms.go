@@ -74,27 +74,50 @@ type scanner struct {
 	rest      string
 	lineStart bool // no term precedes rest on its line
 	inList    bool // a "]" ends the terms
+	inQuotes  bool // rest is the inside of a quoted string
 	sawQuotes bool
 }
 
 func (s *scanner) terms() ([]string, error) {
 	var terms []string
-	for s.skip(); s.rest != "" && !s.closes(s.rest); s.skip() {
-		s.lineStart = false
-		if s.rest[0] != '"' && s.rest[0] != '\'' {
-			terms = append(terms, s.bare())
-			continue
+	for {
+		before := s.rest
+		s.skip()
+		gap := before[:len(before)-len(s.rest)]
+		if strings.HasPrefix(gap, ",#") {
+			comment, _, _ := strings.Cut(gap[1:], "\n")
+			if err := checkComment(comment); err != nil {
+				return nil, err
+			}
 		}
-		text, err := s.quoted()
+		if s.rest == "" || s.closes(s.rest) {
+			return terms, nil
+		}
+		next, err := s.next()
 		if err != nil {
 			return nil, err
 		}
-		inner := scanner{rest: text}
-		for inner.skip(); inner.rest != ""; inner.skip() {
-			terms = append(terms, inner.bare())
+		// Go templates print a list as [a b], so there a space is as good as a comma.
+		if len(terms) > 0 && len(next) > 0 && !s.inList && !strings.ContainsAny(gap, ",\r\n") {
+			if err := checkNeighbours(terms[len(terms)-1], next[0]); err != nil {
+				return nil, err
+			}
 		}
+		terms = append(terms, next...)
 	}
-	return terms, nil
+}
+
+// next consumes a term, or a quoted string of any number of terms.
+func (s *scanner) next() ([]string, error) {
+	s.lineStart = false
+	if s.inQuotes || s.rest[0] != '"' && s.rest[0] != '\'' {
+		return []string{s.bare()}, nil
+	}
+	text, err := s.quoted()
+	if err != nil {
+		return nil, err
+	}
+	return (&scanner{rest: text, inQuotes: true}).terms()
 }
 
 // skip passes separators, comments, and YAML's "-" and "---".
