@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
 
@@ -19,33 +20,99 @@ const (
 
 // Flags holds an operator's choice of namespaces.
 type Flags struct {
-	pattern                Pattern
+	set *flag.FlagSet
+
+	// The author's choices.
+	fallback   Source // nil for the controller's own namespace
+	includeOwn bool
+
+	// The operator's choices.
+	pattern, extra         Pattern
 	selector               labels.Selector
 	file, configMap        string
-	all                    bool
+	all                    optionalBool
+	emptyMeansAll          bool
 	shardIndex, shardCount *int
 }
 
+// A FlagOption is a choice of the controller's author, for [AddFlags].
+type FlagOption func(*Flags)
+
+// WithDefault replaces the controller's own namespace as the source when the operator selects nothing.
+// A controller that has always been cluster-wide passes [All] to stay so.
+func WithDefault(source Source) FlagOption {
+	if source == nil {
+		source = invalid{errors.New("namespaces.WithDefault was given a nil source")}
+	}
+	return func(f *Flags) { f.fallback = source }
+}
+
+// WithEmptyAsAll turns on --empty-watch-namespace-means-all by default. That is how the Operator
+// Lifecycle Manager (OLM) tells an operator that it is installed for all namespaces.
+func WithEmptyAsAll() FlagOption { return func(f *Flags) { f.emptyMeansAll = true } }
+
+// WithOwnNamespace adds the controller's [Own] namespace to whatever the operator selects, as Argo CD does.
+func WithOwnNamespace() FlagOption { return func(f *Flags) { f.includeOwn = true } }
+
 // AddFlags registers these flags. With pflag, pass fs to AddGoFlagSet afterwards.
 //
-//	--namespaces              a pattern, as for [Parse]
-//	--namespace-selector      a label selector
-//	--namespaces-file         a path, as for [File]
-//	--namespaces-configmap    [namespace/]name[:key], as for [ConfigMap]
-//	--all-namespaces          [All], and no other of these flags
+//	--namespaces                        a pattern, as for [Parse]
+//	--namespace-selector                a label selector
+//	--namespaces-file                   a path, as for [File]
+//	--namespaces-configmap              [namespace/]name[:key], as for [ConfigMap]
+//	--extra-namespaces                  a pattern, wanted whatever the flags above select
+//	--all-namespaces                    [All]
+//	--empty-watch-namespace-means-all   [All] if $WATCH_NAMESPACE is set and empty
 //	--namespace-shard-count   the count for [Shard]
 //	--namespace-shard-index   the index for Shard, by default the pod's [Ordinal]
-func AddFlags(fs *flag.FlagSet) *Flags {
-	f := &Flags{}
-	fs.Var(&f.pattern, "namespaces", "Namespaces to watch, as a `pattern` of names, globs, /regexes/ and !exclusions. Narrows a file or ConfigMap. Defaults to $"+watchNamespaceVariable+", or else the controller's own namespace.")
+func AddFlags(fs *flag.FlagSet, options ...FlagOption) *Flags {
+	f := &Flags{set: fs}
+	for _, option := range options {
+		option(f)
+	}
+	fs.Var(&f.pattern, "namespaces", "Namespaces to watch, as a `pattern` of names, globs, /regexes/ and !exclusions. Narrows a file or ConfigMap. "+f.describeDefault())
 	fs.Func("namespace-selector", "Watch only namespaces whose labels match this `selector`.", f.addSelector)
 	fs.Func("namespaces-file", "Watch the namespaces listed in the file at this `path`, and follow its changes.", setOnce(&f.file))
 	fs.Func("namespaces-configmap", "Watch the namespaces listed in this ConfigMap, given as `[namespace/]name[:key]`, and follow its changes. The key defaults to \""+defaultConfigMapKey+"\".", setOnce(&f.configMap))
-	fs.BoolVar(&f.all, "all-namespaces", false, "Watch the whole cluster. Needs a ClusterRoleBinding.")
+	fs.Var(&f.extra, "extra-namespaces", "Also watch the namespaces that match this `pattern`, whatever the other flags select.")
+	fs.Var(&f.all, "all-namespaces", "Watch the whole cluster. Needs a ClusterRoleBinding.")
+	fs.BoolVar(&f.emptyMeansAll, "empty-watch-namespace-means-all", f.emptyMeansAll, "Watch the whole cluster if $"+watchNamespaceVariable+" is set and empty, as under the Operator Lifecycle Manager.")
 	fs.Func("namespace-shard-count", "Divide the namespaces among this `number` of replicas.", setNumber(&f.shardCount))
 	fs.Func("namespace-shard-index", "This replica's `number` among the shards, from 0. Defaults to its StatefulSet ordinal.", setNumber(&f.shardIndex))
 	return f
 }
+
+func (f *Flags) describeDefault() string {
+	text := "Defaults to $" + watchNamespaceVariable + ", or else "
+	switch {
+	case f.fallback == nil:
+		text += "the controller's own namespace."
+	case IsAll(f.fallback):
+		text += "the whole cluster."
+	default:
+		text += "the controller's built-in choice."
+	}
+	if f.includeOwn {
+		text += " The controller's own namespace is always watched."
+	}
+	return text
+}
+
+// An optionalBool is a boolean flag that tells "false" from not being given.
+type optionalBool struct{ on, off bool }
+
+func (b *optionalBool) Set(text string) error {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return errors.New("neither true nor false")
+	}
+	b.on, b.off = value, !value
+	return nil
+}
+
+func (b *optionalBool) String() string { return strconv.FormatBool(b.on) }
+func (*optionalBool) IsBoolFlag() bool { return true }
+func (*optionalBool) Type() string     { return "bool" }
 
 func (f *Flags) addSelector(text string) error {
 	requirements, err := labels.ParseToRequirements(text)
@@ -92,31 +159,20 @@ func setNumber(value **int) func(string) error {
 // A file or a ConfigMap lists candidates, which the pattern and the selector narrow.
 // With neither, the pattern and the selector apply to the cluster, and $WATCH_NAMESPACE
 // stands in for a missing --namespaces. With nothing set, the source is the controller's
-// [Own] namespace. An empty value is an error.
+// [Own] namespace, or that of [WithDefault]. An empty value is an error.
 func (f *Flags) Source(config *rest.Config) (Source, error) {
-	if f.all {
-		if f.pattern.parsed || f.selector != nil || f.file != "" || f.configMap != "" || f.shardCount != nil || f.shardIndex != nil {
-			return nil, errors.New(`--all-namespaces cannot be combined with other namespace flags: to narrow or shard every namespace, use --namespaces "*"`)
-		}
-		return All(), nil
+	if err := f.checkStrayArguments(); err != nil {
+		return nil, err
 	}
-	filter, err := f.filter()
+	source, err := f.selected(config)
 	if err != nil {
 		return nil, err
 	}
-	source, err := f.candidates(config, filter)
-	if err != nil {
+	if source, err = f.addExtras(config, source); err != nil {
 		return nil, err
 	}
-	if source == nil {
-		source, filter = Discover(config, filter), Filter{}
-	}
-	// Sharding comes first, so that a replica reads the labels of its own share only.
 	if source, err = f.shard(source); err != nil {
 		return nil, err
-	}
-	if filter.Pattern != nil || filter.Selector != nil {
-		source = Select(config, source, filter)
 	}
 	if err := source.Validate(); err != nil {
 		return nil, err
@@ -124,51 +180,115 @@ func (f *Flags) Source(config *rest.Config) (Source, error) {
 	return source, nil
 }
 
-func (f *Flags) filter() (Filter, error) {
-	if f.pattern.parsed {
-		return Filter{Pattern: &f.pattern, Selector: f.selector}, nil
+// checkStrayArguments finds a part of a flag's value that a space has made an argument, where losing it would select more.
+func (f *Flags) checkStrayArguments() error {
+	stray := f.set.Arg(0)
+	if value, err := strconv.ParseBool(stray); err == nil && !value && (f.all.on || f.emptyMeansAll) {
+		return fmt.Errorf("the argument %q belongs to no flag: join it to its flag, as in --all-namespaces=false", stray)
 	}
-	text, set := os.LookupEnv(watchNamespaceVariable)
-	if !set || f.file != "" || f.configMap != "" {
-		return Filter{Selector: f.selector}, nil
+	if strings.HasPrefix(stray, "!") {
+		return fmt.Errorf("the argument %s belongs to no flag: join it to the pattern with a comma and no space", quote(stray))
 	}
-	pattern, err := Parse(text)
-	if errors.Is(err, errEmpty) {
-		err = errors.New("it is set but empty: name namespaces, unset it for the controller's own, or pass --all-namespaces")
-	}
-	if err != nil {
-		return Filter{}, fmt.Errorf("%s: %w", watchNamespaceVariable, err)
-	}
-	return Filter{Pattern: pattern, Selector: f.selector}, nil
+	return nil
 }
 
-// candidates returns the source of the names to filter, or nil if they must be discovered.
-func (f *Flags) candidates(config *rest.Config, filter Filter) (Source, error) {
+// selected returns what the operator has selected, before any extra namespaces.
+func (f *Flags) selected(config *rest.Config) (Source, error) {
+	filter := Filter{Selector: f.selector}
+	if f.pattern.parsed {
+		filter.Pattern = &f.pattern
+	}
+	listed := f.file != "" || f.configMap != ""
+	variable, hasVariable := os.LookupEnv(watchNamespaceVariable)
+
+	switch {
+	case f.all.on && (listed || filter.Pattern != nil || filter.Selector != nil):
+		return nil, errors.New(`--all-namespaces cannot be combined with flags that select namespaces: to narrow every namespace, use --namespaces "*"`)
+	case f.all.on && variable != "":
+		return nil, fmt.Errorf("--all-namespaces contradicts %s=%s: remove one, or let the variable decide with --empty-watch-namespace-means-all", watchNamespaceVariable, quote(variable))
+	case f.all.on:
+		return All(), nil
+	case listed:
+		candidates, err := f.list(config)
+		if err != nil || filter.Pattern == nil && filter.Selector == nil {
+			return candidates, err
+		}
+		return Select(config, candidates, filter), nil
+	case filter.Pattern != nil:
+	case hasVariable && variable == "" && f.emptyMeansAll && !f.all.off:
+		if filter.Selector == nil {
+			return All(), nil
+		}
+	case hasVariable:
+		var err error
+		if filter.Pattern, err = parseVariable(variable); err != nil {
+			return nil, fmt.Errorf("%s: %w", watchNamespaceVariable, err)
+		}
+	case filter.Selector == nil:
+		return f.defaultSource()
+	}
+	return Discover(config, filter), nil
+}
+
+func parseVariable(text string) (*Pattern, error) {
+	pattern, err := Parse(text)
+	if errors.Is(err, errEmpty) {
+		return nil, errors.New("it is set but empty: name namespaces, unset it, or pass --all-namespaces or, under OLM, --empty-watch-namespace-means-all")
+	}
+	return pattern, err
+}
+
+func (f *Flags) defaultSource() (Source, error) {
+	if f.fallback != nil && (!f.all.off || !IsAll(f.fallback)) {
+		return f.fallback, nil
+	}
+	own, err := Own()
+	if err != nil {
+		return nil, fmt.Errorf("neither --namespaces nor %s is set, and %w", watchNamespaceVariable, err)
+	}
+	return Static(own), nil
+}
+
+// list returns the source for the file or the ConfigMap.
+func (f *Flags) list(config *rest.Config) (Source, error) {
 	switch {
 	case f.file != "" && f.configMap != "":
 		return nil, errors.New("give either --namespaces-file or --namespaces-configmap, not both")
 	case f.file != "":
 		return File(config, f.file), nil
-	case f.configMap != "":
-		reference, key, keyed := strings.Cut(f.configMap, ":")
-		if !keyed {
-			key = defaultConfigMapKey
-		}
-		own, _ := Own() // needed only for a bare name, and ParseQualified says so
-		name, err := ParseQualified(reference, own)
-		if err != nil {
-			return nil, fmt.Errorf("--namespaces-configmap: %w", err)
-		}
-		return ConfigMap(config, name, key), nil
-	case filter.Pattern == nil && filter.Selector == nil:
+	}
+	reference, key, keyed := strings.Cut(f.configMap, ":")
+	if !keyed {
+		key = defaultConfigMapKey
+	}
+	name, err := parseReference(reference)
+	if err != nil {
+		return nil, fmt.Errorf("--namespaces-configmap: %w", err)
+	}
+	return ConfigMap(config, name, key), nil
+}
+
+// parseReference reads "namespace/name", or a name in the controller's own namespace.
+func parseReference(text string) (types.NamespacedName, error) {
+	own, _ := Own() // needed only for a bare name, and ParseQualified says so
+	return ParseQualified(text, own)
+}
+
+func (f *Flags) addExtras(config *rest.Config, source Source) (Source, error) {
+	if IsAll(source) {
+		return source, nil
+	}
+	if f.extra.parsed {
+		source = Union(source, Discover(config, Filter{Pattern: &f.extra}))
+	}
+	if f.includeOwn {
 		own, err := Own()
 		if err != nil {
-			return nil, fmt.Errorf("neither --namespaces nor %s is set, and %w", watchNamespaceVariable, err)
+			return nil, err
 		}
-		return Static(own), nil
+		source = Union(source, Static(own))
 	}
-	names, _ := filter.Pattern.names()
-	return names, nil
+	return source, nil
 }
 
 func (f *Flags) shard(source Source) (Source, error) {

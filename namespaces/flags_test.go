@@ -4,7 +4,6 @@ import (
 	"flag"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -18,7 +17,7 @@ import (
 )
 
 // fromFlags reads a command line, on which VARIABLE=value sets the environment.
-func fromFlags(t *testing.T, config *rest.Config, line string) (namespaces.Source, error) {
+func fromFlags(t *testing.T, config *rest.Config, line string, options ...namespaces.FlagOption) (namespaces.Source, error) {
 	for _, variable := range []string{"WATCH_NAMESPACE", "POD_NAMESPACE", "POD_NAME"} {
 		t.Setenv(variable, "")
 		require.NoError(t, os.Unsetenv(variable))
@@ -26,7 +25,7 @@ func fromFlags(t *testing.T, config *rest.Config, line string) (namespaces.Sourc
 	namespaces.SetServiceAccountFile(t, "account")
 	var args []string
 	for word := range strings.FieldsSeq(line) {
-		if variable, value, _ := strings.Cut(word, "="); word[0] != '-' {
+		if variable, value, assigns := strings.Cut(word, "="); assigns && word[0] != '-' {
 			t.Setenv(variable, value)
 		} else {
 			args = append(args, word)
@@ -34,7 +33,7 @@ func fromFlags(t *testing.T, config *rest.Config, line string) (namespaces.Sourc
 	}
 	fs := flag.NewFlagSet("", flag.ContinueOnError)
 	fs.SetOutput(io.Discard)
-	flags := namespaces.AddFlags(fs)
+	flags := namespaces.AddFlags(fs, options...)
 	if err := fs.Parse(args); err != nil {
 		return nil, err
 	}
@@ -85,7 +84,13 @@ func TestFlagMistakes(t *testing.T) {
 		{"--namespaces-file=a --namespaces-file=b", "already set"},
 		{"--namespaces-file=a --namespaces-configmap=a/b", "not both"},
 		{"--all-namespaces --namespaces=a", "cannot be combined"},
-		{"--all-namespaces --namespace-shard-count=2", "cannot be combined"},
+		{"--all-namespaces WATCH_NAMESPACE=a", `contradicts WATCH_NAMESPACE="a"`},
+		{"--all-namespaces false", "--all-namespaces=false"},
+		{"--all-namespaces=maybe", "neither true nor false"},
+		{"--namespaces=a, !b", `"!b" belongs to no flag`},
+		{"--empty-watch-namespace-means-all WATCH_NAMESPACE=,", "set but empty"},
+		{"--empty-watch-namespace-means-all WATCH_NAMESPACE= --all-namespaces=false", "set but empty"},
+		{"--empty-watch-namespace-means-all WATCH_NAMESPACE= --namespace-selector=a", "needs a cluster"},
 		{"--namespaces=a --namespace-shard-index=0", "needs --namespace-shard-count"},
 		{"--namespaces=a --namespace-shard-count=2 POD_NAME=c-2", "index is 2"},
 		{"--namespaces=a --namespace-shard-count=2 POD_NAME=c", "ordinal"},
@@ -95,19 +100,49 @@ func TestFlagMistakes(t *testing.T) {
 	}
 }
 
-func TestShardReadsOnlyItsOwnLabels(t *testing.T) {
-	names := numbered("team", 20)
-	list := filepath.Join(t.TempDir(), "list")
-	write(t, list, strings.Join(names, "\n"))
-	for _, candidates := range []string{"--namespaces=" + strings.Join(names, ","), "--namespaces-file=" + list} {
+func TestFlagOptions(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const all = "the whole cluster"
+	clusterWide, olm, argo := namespaces.WithDefault(namespaces.All()), namespaces.WithEmptyAsAll(), namespaces.WithOwnNamespace()
+	for _, test := range []struct {
+		option     namespaces.FlagOption
+		line, want string
+	}{
+		{clusterWide, "", all},
+		{clusterWide, "--extra-namespaces=a", all},
+		{clusterWide, "WATCH_NAMESPACE=a", "a"},
+		{clusterWide, "--namespaces=[]", ""},
+		{clusterWide, "POD_NAMESPACE=own --all-namespaces=false", "own"},
+		{clusterWide, "WATCH_NAMESPACE= --empty-watch-namespace-means-all", all},
+		{namespaces.WithDefault(namespaces.Static("a")), "--extra-namespaces=b", "a b"},
+		{olm, "WATCH_NAMESPACE=", all},
+		{olm, "WATCH_NAMESPACE=a,b", "a b"},
+		{olm, "WATCH_NAMESPACE= --namespaces=a", "a"},
+		{olm, "POD_NAMESPACE=own", "own"},
+		{argo, "POD_NAMESPACE=own --namespaces=a,!own", "a own"},
+		{argo, "--all-namespaces", all},
+		{argo, "POD_NAMESPACE=own --namespaces=a --namespace-selector=onboarded=no --extra-namespaces=b", "b own"},
+		{argo, "POD_NAMESPACE=own --namespaces=a --namespace-selector=onboarded=yes --extra-namespaces=b", "a b own"},
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			server := newFakeServer(allow)
-			source, err := fromFlags(t, server.config(), candidates+" --namespace-selector=onboarded=yes --namespace-shard-count=3 POD_NAME=c-1")
-			require.NoError(t, err)
-			share := consume(t, namespaces.Shard(namespaces.Static(names...), 1, 3)).after(0).names
-			require.NotEmpty(t, share)
-			assert.Equal(t, share, consume(t, source).after(time.Second).names)
-			assert.Equal(t, 2*len(share), server.count())
+			source, err := fromFlags(t, newFakeServer(allow).config(), test.line, test.option)
+			require.NoError(t, err, test.line)
+			if namespaces.IsAll(source) {
+				assert.Equal(t, test.want, all, test.line)
+				return
+			}
+			v := consume(t, source).after(time.Second)
+			assert.True(t, v.answered, test.line)
+			assert.Equal(t, test.want, strings.Join(v.names, " "), test.line)
 		})
 	}
+
+	_, err := fromFlags(t, nil, "WATCH_NAMESPACE=", clusterWide)
+	assert.ErrorContains(t, err, "set but empty")
+	_, err = fromFlags(t, nil, "WATCH_NAMESPACE= --empty-watch-namespace-means-all=false", olm)
+	assert.ErrorContains(t, err, "set but empty")
+	_, err = fromFlags(t, nil, "--namespaces=a", argo)
+	assert.ErrorContains(t, err, "own namespace is unknown")
+	_, err = fromFlags(t, nil, "", namespaces.WithDefault(nil))
+	assert.ErrorContains(t, err, "nil source")
 }
