@@ -3,147 +3,200 @@ package namespaces
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
-	"github.com/nsinformer/nsinformer/internal/pace"
-	"github.com/nsinformer/nsinformer/internal/readyz"
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 const (
-	// patience is how long a candidate may fail before the first answer goes without it.
-	patience = 30 * time.Second
-	// startHold is how long a slow start keeps others waiting.
-	startHold = time.Second
-	// retryHold is the cost of one request in a retry that fails.
-	retryHold = time.Second / 5
+	// candidateDeadline is how long a candidate may fail before the answer goes without it.
+	candidateDeadline = 30 * time.Second
+	getTimeout        = candidateDeadline / 2
 
 	candidateRemedy = `if the namespace exists, grant {apiGroups: [""], resources: [namespaces], verbs: [get, watch]} through a RoleBinding in it`
 )
 
-// A candidateReader follows Namespace objects one by one, on a budget that they share.
+type candidateClients struct {
+	core    rest.Interface
+	reviews authorizationv1client.SelfSubjectAccessReviewInterface
+}
+
+func newCandidateClients(config *rest.Config) (candidateClients, error) {
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return candidateClients{}, err
+	}
+	authorization, err := authorizationv1client.NewForConfig(config)
+	if err != nil {
+		return candidateClients{}, err
+	}
+	return candidateClients{core.RESTClient(), authorization.SelfSubjectAccessReviews()}, nil
+}
+
+// A candidateReader keeps a candidate up to date with the requests that a RoleBinding
+// can authorise. It is both the source and the sink of a [listwatch.Loop].
 type candidateReader struct {
-	client rest.Interface
-	server *readyz.Reader
-	starts pace.Turnstile
-	// A retry that fails keeps its place for as long as it may. One that succeeds
-	// leaves at once, so recovery from an outage is not slowed to that rate.
-	retries pace.Turnstile
+	*candidate
+	ctx context.Context
+
+	// The loop's attempts run in goroutines of their own, and write these three.
+	firstGet     atomic.Pointer[time.Time] // when that began
+	serverWorked atomic.Bool               // another candidate worked when the latest get began, so a failure is this one's own
+	watchIsNew   atomic.Bool               // the open watch has delivered nothing yet
+
+	denial denial // zero unless a denial is confirmed
 }
 
-func newCandidateReader(client rest.Interface) candidateReader {
-	return candidateReader{
-		client:  client,
-		server:  readyz.New(client),
-		starts:  make(pace.Turnstile, 16),
-		retries: make(pace.Turnstile, 1),
+// run reads until the context ends.
+func (r *candidateReader) run() {
+	for loop := r.newLoop(); ; {
+		err := loop.Run(r.ctx)
+		if err == nil {
+			return
+		}
+		verb := deniedVerb(err)
+		if r.denial.verb == verb {
+			r.watch.grants.deniedAgain()
+		} else {
+			r.denial = denial{namespace: r.name, verb: verb, since: time.Now()}
+		}
+		if verb == "get" {
+			r.denied()
+		} else {
+			loop = r.newLoop() // the old one would take a first 403 for the get as confirmed
+		}
+		r.awaitGrant()
 	}
 }
 
-// follow keeps a candidate up to date until ctx ends.
-func (r candidateReader) follow(ctx context.Context, c *candidate) {
-	var (
-		failingSince time.Time // zero unless every read since has failed
-		othersAnswer bool      // was so before this round, so that a failure is the candidate's own
-		suspicion    pace.Suspicion
-		decisive     bool // a denial in this round confirms the suspicion
-		confirmed    bool // it has been, and every read since has been denied
-	)
-	for queue, hold := r.starts, startHold; ; {
-		leave, ok := queue.Enter(ctx, hold)
-		if !ok {
-			return
-		}
-		started := time.Now()
-		read, err := r.round(ctx, c, leave)
-		ended := time.Now()
-		if queue == r.starts {
-			leave()
-		}
-		switch {
-		case read:
-			failingSince = time.Time{}
-		case failingSince.IsZero():
-			failingSince = started
-		case othersAnswer && ended.Sub(failingSince) >= patience:
-			c.overdue()
-		}
-		denied := !read && apierrors.IsForbidden(err)
-		suspicion.Observe(denied)
-		if denied && decisive {
-			c.verdict(nil, false)
-		}
-		confirmed = denied && (decisive || confirmed)
-
-		if !pace.Sleep(ctx, wait.Jitter(retryPause, 0.5)) {
-			return
-		}
-		decisive = !confirmed && suspicion.Decisive(ctx, r.server, retryPause)
-		awaited, othersWatched := c.holdsUpOthers()
-		othersAnswer = awaited && (othersWatched || r.server.After(ctx, ended).Up())
-		switch {
-		case err == nil, decisive: // the first answer waits for confirmations, so they skip the retries
-			queue, hold = r.starts, startHold
-		case read:
-			queue, hold = r.retries, 2*retryHold
-		default:
-			queue, hold = r.retries, retryHold
+// awaitGrant returns when a real request is worth making. Meanwhile it polls a Namespace that it may get but not watch.
+func (r *candidateReader) awaitGrant() {
+	grants := r.watch.grants
+	for grants.awaitTurn(r.ctx, &r.denial, r.touched) && grants.stillDenied(r.ctx, &r.denial) {
+		if r.denial.verb == "watch" {
+			namespace, err := r.get(r.ctx)
+			if err != nil {
+				return
+			}
+			r.take(namespace)
 		}
 	}
 }
 
-// round reads and then watches a namespace. It calls opened when the watch is open.
-func (r candidateReader) round(ctx context.Context, c *candidate, opened func()) (read bool, err error) {
-	err = feed{
-		timeout: patience / 2,
-		read: func(ctx context.Context) (string, error) {
-			namespace, err := r.get(ctx, c.name)
-			if read = err == nil; read {
-				c.verdict(namespace, namespace == nil)
-			}
-			return "", err
-		},
-		// Only this older path is authorised by a RoleBinding. With no version, it starts with the present state.
-		watch: func(ctx context.Context, _ string) (watch.Interface, error) {
-			return r.client.Get().AbsPath("/api/v1/watch/namespaces", c.name).MaxRetries(0).Watch(ctx)
-		},
-		event: func(object runtime.Object, deleted bool) {
-			if deleted {
-				c.verdict(nil, r.stillDeleted(ctx, c.name))
-			} else if namespace, ok := object.(*corev1.Namespace); ok {
-				c.verdict(namespace, false)
-			}
-		},
-		status: func(err error) {
-			if err == nil {
-				opened()
-			}
-			c.status(explainDenial(err, candidateRemedy))
-		},
-	}.round(ctx)
-	return read, err
+// deniedVerb returns the verb that a loop's error is about. The loop's list is a get here.
+func deniedVerb(err error) string {
+	if failed := (*listwatch.Error)(nil); errors.As(err, &failed) && failed.Verb == "watch" {
+		return "watch"
+	}
+	return "get"
 }
 
-// stillDeleted reports whether a Namespace whose deletion a watch has delivered has not been
-// created again, as the event may be old. The RoleBinding goes with its namespace, so a 403 is to be expected.
-func (r candidateReader) stillDeleted(ctx context.Context, name string) bool {
-	ctx, cancel := context.WithTimeout(ctx, deletionCheckTimeout)
+func (r *candidateReader) newLoop() *listwatch.Loop {
+	return &listwatch.Loop{
+		Retrier: listwatch.Retrier{Pacer: r.watch.pacer, Kind: &r.watch.kind, Failed: r.failed},
+		Source:  r,
+		Sink:    r,
+		Current: func() {
+			r.denial = denial{}
+			r.setStatus(nil, true)
+		},
+	}
+}
+
+func (r *candidateReader) failed(failure listwatch.Failure) {
+	polled := failure.Verdict != listwatch.NoVerdict && deniedVerb(failure.Err) == "watch"
+	r.setStatus(explainDenial(failure.Err, candidateRemedy), polled)
+	if r.serverWorked.Load() && time.Since(*r.firstGet.Load()) >= candidateDeadline {
+		r.giveUpWaiting()
+	}
+}
+
+// ListWithContext gets the Namespace, as a list of one or none.
+func (r *candidateReader) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	r.firstGet.CompareAndSwap(nil, ptr.To(time.Now()))
+	r.serverWorked.Store(r.watch.serverWorks())
+	namespace, err := r.get(ctx)
+	if err != nil || namespace == nil {
+		return &corev1.NamespaceList{}, err
+	}
+	return &corev1.NamespaceList{Items: []corev1.Namespace{*namespace}}, nil
+}
+
+// WatchWithContext uses the older path, as a RoleBinding authorises no other. A get gives no version
+// that a watch could resume from, so each watch starts with the present state: an Added event, or none.
+func (r *candidateReader) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	r.watchIsNew.Store(true)
+	options.ResourceVersion = ""
+	return r.watch.clients.core.Get().AbsPath("/api/v1/watch/namespaces", r.name).
+		SpecificallyVersionedParams(&options, scheme.ParameterCodec, corev1.SchemeGroupVersion).MaxRetries(0).Watch(ctx)
+}
+
+// Replace implements [listwatch.Sink].
+func (r *candidateReader) Replace(objects []runtime.Object, _ string) error {
+	var namespace *corev1.Namespace
+	if len(objects) > 0 {
+		namespace = objects[0].(*corev1.Namespace)
+	}
+	r.take(namespace)
+	return nil
+}
+
+// Apply implements [listwatch.Sink].
+func (r *candidateReader) Apply(event watch.Event, _ string) {
+	first := r.watchIsNew.Swap(false)
+	namespace, isNamespace := event.Object.(*corev1.Namespace)
+	switch {
+	case event.Type == watch.Deleted:
+		r.checkDeletion()
+	case event.Type == watch.Bookmark:
+		if first && r.exists() { // no Added event came, so the Namespace went before the watch opened
+			r.checkDeletion()
+		}
+	case isNamespace:
+		r.found(namespace)
+	}
+}
+
+// checkDeletion follows a watch's word that the Namespace is gone. That may be old, and the Namespace
+// created again since. A RoleBinding goes with its namespace, so here a 403 bears the deletion out.
+func (r *candidateReader) checkDeletion() {
+	ctx, cancel := context.WithTimeout(r.ctx, deletionCheckTimeout)
 	defer cancel()
-	namespace, err := r.get(ctx, name)
-	return namespace == nil || apierrors.IsForbidden(err)
+	if namespace, err := r.get(ctx); err == nil {
+		r.take(namespace)
+	} else {
+		r.foundMissing(apierrors.IsForbidden(err))
+	}
 }
 
-// get returns nil for a namespace that does not exist.
-func (r candidateReader) get(ctx context.Context, name string) (*corev1.Namespace, error) {
+// take takes the result of a successful get.
+func (r *candidateReader) take(namespace *corev1.Namespace) {
+	if namespace == nil {
+		r.foundMissing(true)
+	} else {
+		r.found(namespace)
+	}
+}
+
+// get returns nil, and no error, for a Namespace that does not exist.
+func (r *candidateReader) get(ctx context.Context) (*corev1.Namespace, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, getTimeout, listwatch.ErrNoAnswer)
+	defer cancel()
 	namespace := &corev1.Namespace{}
-	err := r.client.Get().Resource("namespaces").Name(name).MaxRetries(0).Do(ctx).Into(namespace)
-	if saysNotFound(err, name) {
+	err := r.watch.clients.core.Get().Resource("namespaces").Name(r.name).MaxRetries(0).Do(ctx).Into(namespace)
+	if saysNotFound(err, r.name) {
 		return nil, nil
 	}
 	return namespace, err

@@ -46,13 +46,13 @@ func Within(source, bound Source) Source {
 
 func withoutAll(sources []Source) []Source { return slices.DeleteFunc(slices.Clone(sources), IsAll) }
 
-// A rule says whether a name is wanted, given which parts want it. At least one does.
+// A rule says whether a name is wanted, given which parts want it. At least one does. An error is a problem for that name.
 type rule func(name string, in []bool) (bool, error)
 
 type combination struct {
-	parts  []Source
-	rule   rule
-	filter *Filter // set if the rule applies one
+	parts []Source
+	rule  rule
+	match matchCheck // set if the rule applies a filter; each watch has its own copy
 }
 
 // combine applies a rule to parts. Errors name the caller as function.
@@ -81,20 +81,11 @@ func validateParts(function string, parts []Source) error {
 func (combination) Validate() error { return nil }
 
 func (c combination) Watch(ctx context.Context, report func(Change)) {
-	w := &combinationWatch{
-		combination: c,
-		ledger:      newLedger(report),
-		silent:      sets.New[int](),
-		in:          map[string][]bool{},
-		problems:    map[string][]error{},
-	}
+	w := &combinationWatch{combination: c, out: newReporter(report), silent: sets.New[int](), in: map[string][]bool{}}
 	for i := range c.parts {
 		w.silent.Insert(i)
 	}
-	if c.filter != nil {
-		w.match, w.wantsUnjudged = newMatchCheck(ctx, *c.filter), excluding(ctx)
-	}
-	w.ledger.flush(len(c.parts) == 0)
+	w.out.flush(len(c.parts) == 0)
 	var parts sync.WaitGroup
 	for i, part := range c.parts {
 		parts.Go(func() { part.Watch(ctx, func(change Change) { w.apply(i, change) }) })
@@ -104,24 +95,20 @@ func (c combination) Watch(ctx context.Context, report func(Change)) {
 }
 
 type combinationWatch struct {
-	combination
-	wantsUnjudged bool // a name that the filter cannot judge is wanted, so that Except leaves it out
-
 	// mu guards the rest and is held while reporting, so that a change has reached
 	// the consumer when the part's own report returns, as [Set.Remove] promises.
-	mu       sync.Mutex
-	ledger   *ledger
-	match    matchCheck
-	silent   sets.Set[int]      // parts that have not answered
-	in       map[string][]bool  // by name, which parts want it
-	problems map[string][]error // by subject, one for each part and a last one for the rule
+	mu sync.Mutex
+	combination
+	out    *reporter
+	silent sets.Set[int]     // parts that have not answered
+	in     map[string][]bool // by name, which parts want it
 }
 
 func (w *combinationWatch) apply(part int, change Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for subject, err := range change.Problems {
-		w.problem(part, subject, err)
+		w.out.setProblem(part, subject, err)
 	}
 	if !change.Pending {
 		w.silent.Delete(part)
@@ -132,30 +119,32 @@ func (w *combinationWatch) apply(part int, change Change) {
 	for _, name := range change.Added {
 		w.mark(part, name, true)
 	}
-	w.ledger.markDeleted(change.Deleted...)
-	w.ledger.touch(change.Touched...)
-	if len(w.silent) == 0 && !w.ledger.answered {
+	w.out.passOn(change)
+	complete := len(w.silent) == 0
+	if complete && !w.out.answered {
 		for name := range w.in {
-			w.judge(name)
+			w.decide(name)
 		}
 	}
-	if len(w.silent) == 0 {
-		w.match.update(w.ledger, len(w.in) > 0)
+	if complete {
+		w.match.update(w.out, len(w.in) > 0)
 	}
-	w.ledger.flush(len(w.silent) == 0)
+	w.out.flush(complete)
 }
 
+// mark notes whether a part wants a name.
 func (w *combinationWatch) mark(part int, name string, wanted bool) {
 	if w.in[name] == nil {
 		w.in[name] = make([]bool, len(w.parts))
 	}
 	w.in[name][part] = wanted
-	if w.ledger.answered {
-		w.judge(name)
+	if w.out.answered {
+		w.decide(name)
 	}
 }
 
-func (w *combinationWatch) judge(name string) {
+// decide applies the rule to a name.
+func (w *combinationWatch) decide(name string) {
 	var wanted bool
 	var err error
 	if slices.Contains(w.in[name], true) {
@@ -163,24 +152,6 @@ func (w *combinationWatch) judge(name string) {
 	} else {
 		delete(w.in, name)
 	}
-	w.ledger.want(name, wanted || err != nil && w.wantsUnjudged)
-	w.problem(len(w.parts), namespaceSubject(name), err)
-}
-
-// problem keeps a subject's problem standing until everyone who raised it has cleared it.
-func (w *combinationWatch) problem(from int, subject string, err error) {
-	errs := w.problems[subject]
-	if errs == nil {
-		if err == nil {
-			return
-		}
-		errs = make([]error, len(w.parts)+1)
-		w.problems[subject] = errs
-	}
-	errs[from] = err
-	joined := errors.Join(errs...)
-	if joined == nil {
-		delete(w.problems, subject)
-	}
-	w.ledger.problem(subject, joined)
+	w.out.setWanted(name, wanted)
+	w.out.setProblem(self, namespaceSubject(name), err)
 }

@@ -17,6 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 var errNoConfigMap = errors.New("the ConfigMap does not exist")
@@ -25,8 +28,8 @@ var errNoConfigMap = errors.New("the ConfigMap does not exist")
 // and watch on that one ConfigMap. While the value is missing, blank, malformed or unreadable,
 // that is a problem and the last good set stands; "[]" means none.
 //
-// Globs and regexes in the value are resolved by [Discover].
-func ConfigMap(config *rest.Config, name types.NamespacedName, key string) Source {
+// Globs and regexes in the value are resolved by [Discover], with the options.
+func ConfigMap(config *rest.Config, name types.NamespacedName, key string, options ...DiscoveryOption) Source {
 	if err := ValidateNames(name.Namespace); err != nil {
 		return invalid{fmt.Errorf("ConfigMap %q: %w", name, err)}
 	}
@@ -36,66 +39,72 @@ func ConfigMap(config *rest.Config, name types.NamespacedName, key string) Sourc
 	if faults := validation.IsConfigMapKey(key); len(faults) > 0 {
 		return invalid{fmt.Errorf("invalid ConfigMap key %q: %s", key, strings.Join(faults, "; "))}
 	}
-	client, err := newClient(config, fmt.Sprintf("reading ConfigMap %q", name), corev1client.NewForConfig)
+	client, pacer, err := newPacedClient(config, fmt.Sprintf("reading ConfigMap %q", name), corev1client.NewForConfig)
 	if err != nil {
 		return invalid{err}
 	}
-	return configMap{rest.CopyConfig(config), client.ConfigMaps(name.Namespace), name, key}
+	return configMap{rest.CopyConfig(config), client.ConfigMaps(name.Namespace), pacer, name, key, options}
 }
 
 type configMap struct {
-	config *rest.Config
-	client corev1client.ConfigMapInterface
-	name   types.NamespacedName
-	key    string
+	config  *rest.Config
+	client  corev1client.ConfigMapInterface
+	pacer   *listwatch.Pacer
+	name    types.NamespacedName
+	key     string
+	options []DiscoveryOption
 }
 
 func (configMap) Validate() error { return nil }
 
 func (c configMap) Watch(ctx context.Context, report func(Change)) {
-	subject := fmt.Sprintf("ConfigMap %q", c.name)
-	remedy := fmt.Sprintf(`grant {apiGroups: [""], resources: [configmaps], resourceNames: [%s], verbs: [list, watch]} through a RoleBinding in %q`, c.name.Name, c.name.Namespace)
+	list := newTextList(c.config, c.options, fmt.Sprintf("key %q of %s", c.key, c.subject()), report)
+	defer func() { list.stop() }()
 	// RBAC takes this selector for the name, so a rule with resourceNames is enough.
-	byName := fields.OneTermEqualSelector("metadata.name", c.name.Name).String()
+	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, c.name.Name).String()
+	observe(ctx, c.pacer, &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.FieldSelector = byName
+			return c.client.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = byName
+			return c.client.Watch(ctx, options)
+		},
+	}, &observerSink{observer: configMapWatch{c, ctx, list}})
+}
 
-	l := newListing(c.config, fmt.Sprintf("key %q of %s", c.key, subject), report)
-	defer func() { l.stop() }()
-	take := func(object *corev1.ConfigMap) {
-		text, err := c.value(object)
-		l.update(ctx, text, err)
+func (c configMap) subject() string { return fmt.Sprintf("ConfigMap %q", c.name) }
+
+type configMapWatch struct {
+	configMap
+	ctx  context.Context
+	list *textList
+}
+
+func (w configMapWatch) listed(objects []runtime.Object) {
+	if len(objects) == 0 {
+		w.changed(nil, true)
+	} else {
+		w.changed(objects[0], false)
 	}
-	feed{
-		timeout: listTimeout,
-		read: func(ctx context.Context) (string, error) {
-			list, err := c.client.List(ctx, metav1.ListOptions{FieldSelector: byName})
-			if err != nil {
-				return "", err
-			}
-			if len(list.Items) == 0 {
-				take(nil)
-			} else {
-				take(&list.Items[0])
-			}
-			return list.ResourceVersion, nil
-		},
-		watch: func(ctx context.Context, version string) (watch.Interface, error) {
-			return c.client.Watch(ctx, metav1.ListOptions{FieldSelector: byName, ResourceVersion: version, AllowWatchBookmarks: true})
-		},
-		event: func(object runtime.Object, deleted bool) {
-			if deleted {
-				take(nil)
-			} else if object, ok := object.(*corev1.ConfigMap); ok {
-				take(object)
-			}
-		},
-		status: func(err error) { l.problem(subject, explainDenial(err, remedy)) },
-	}.run(ctx)
+}
+
+func (w configMapWatch) changed(object runtime.Object, deleted bool) {
+	if deleted {
+		w.list.update(w.ctx, "", errNoConfigMap)
+	} else if object, ok := object.(*corev1.ConfigMap); ok {
+		text, err := w.value(object)
+		w.list.update(w.ctx, text, err)
+	}
+}
+
+func (w configMapWatch) setStatus(err error) {
+	remedy := fmt.Sprintf(`grant {apiGroups: [""], resources: [configmaps], resourceNames: [%s], verbs: [list, watch]} through a RoleBinding in %q`, w.name.Name, w.name.Namespace)
+	w.list.setProblem(w.subject(), explainDenial(err, remedy))
 }
 
 func (c configMap) value(object *corev1.ConfigMap) (string, error) {
-	if object == nil {
-		return "", errNoConfigMap
-	}
 	if text, ok := object.Data[c.key]; ok {
 		return text, nil
 	}

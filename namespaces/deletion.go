@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/metadata"
+
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 const (
@@ -18,10 +19,9 @@ const (
 	deletionCheckTimeout = 5 * time.Second
 	// maxChecksByName is how many Namespaces are asked for one by one. For more, one list is cheaper.
 	maxChecksByName = 16
+	// deletionPatience is how long a failing check is repeated. After that, the deletion goes unreported.
+	deletionPatience = 2 * time.Minute
 )
-
-// deletionRetries spaces the tries to check a deletion. After the last, the deletion goes unreported.
-var deletionRetries = wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.5, Steps: 7}
 
 // checkDeletions asks the server about departed names, until ctx ends.
 //
@@ -29,19 +29,15 @@ var deletionRetries = wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.5
 // that loses its label looks just the same. And an event can be minutes old, with the Namespace
 // created again since, and full of objects that the consumer would take for deleted.
 func (w *discoveryWatch) checkDeletions(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.checkDue:
-		}
-		err := wait.ExponentialBackoffWithContext(ctx, deletionRetries, func(ctx context.Context) (bool, error) {
-			return w.checkDeparted(ctx), nil
-		})
-		if err != nil && ctx.Err() == nil {
-			w.mu.Lock()
-			w.departed.Delete(w.checking.UnsortedList()...)
-			w.mu.Unlock()
+	for awaitSignal(ctx, w.checkDue) {
+		backoff, began := listwatch.Backoff(), time.Now()
+		for !w.checkDeparted(ctx) && listwatch.Sleep(ctx, backoff.Step()) {
+			if time.Since(began) > deletionPatience {
+				w.mu.Lock()
+				w.departed.Delete(w.checking.UnsortedList()...)
+				w.mu.Unlock()
+				break
+			}
 		}
 	}
 }
@@ -61,13 +57,13 @@ func (w *discoveryWatch) checkDeparted(ctx context.Context) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for name := range w.checking {
-		w.ledger.want(name, false)
+		w.out.setWanted(name, false)
 		if err != nil {
 			continue
 		}
 		w.departed.Delete(name)
 		if !existing.Has(name) {
-			w.ledger.markDeleted(name)
+			w.out.markDeleted(name)
 		}
 	}
 	w.retrying = err != nil
@@ -107,12 +103,4 @@ func findExisting(ctx context.Context, client metadata.ResourceInterface, names 
 		})
 	}
 	return existing, lists.Wait()
-}
-
-// signal leaves a token in a channel of capacity one, unless one is there.
-func signal(due chan<- struct{}) {
-	select {
-	case due <- struct{}{}:
-	default:
-	}
 }

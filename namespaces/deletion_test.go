@@ -229,3 +229,27 @@ func TestOnlyRecentlyRemovedNamesAreRemembered(t *testing.T) {
 		assert.Equal(t, many[:1], c.after(0).deleted)
 	})
 }
+
+func TestACandidateWhoseBindingWentWithItIsDeleted(t *testing.T) {
+	const object = `{"apiVersion":"v1","kind":"Namespace","metadata":{"resourceVersion":"2"}}`
+	// A bookmark that no Added event precedes shows a deletion just before the watch opened.
+	for _, event := range []string{"DELETED", "BOOKMARK"} {
+		for outcome, deleted := range map[int][]string{http.StatusForbidden: {"a"}, http.StatusInternalServerError: nil} {
+			synctest.Test(t, func(t *testing.T) {
+				var gone atomic.Bool
+				server := newFakeServer(func(string, bool) int {
+					if gone.Load() {
+						return outcome
+					}
+					return http.StatusOK
+				})
+				c := selectFrom(t, server, "a")
+				require.Equal(t, []string{"a"}, c.after(time.Minute).names)
+				gone.Store(true)
+				server.send(`{"type":"` + event + `","object":` + object + "}")
+				assert.Empty(t, c.after(0).names)
+				assert.Equal(t, deleted, c.view().deleted)
+			})
+		}
+	}
+}

@@ -2,147 +2,128 @@ package namespaces
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nsinformer/nsinformer/internal/pace"
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 const (
-	confirmPause   = 500 * time.Millisecond
-	confirmTimeout = 2 * listTimeout
-	heldSubject    = "new names of Except"
+	// rereadPause lets new names gather, so that one reading serves them all.
+	rereadPause   = 500 * time.Millisecond
+	rereadTimeout = 2 * time.Minute
 )
 
 // Except wants what source wants and excluded does not. Neither may be [All].
 //
 // Its parts may learn of one change at different times, so it wants a name only once a
 // fresh reading of both agrees, about half a second later. A name leaves at once.
-// A name that excluded cannot judge, for unreadable labels or a slow regex, counts as excluded.
+// A name that excluded cannot decide, for unreadable labels or a slow regex, counts as excluded.
 func Except(source, excluded Source) Source {
 	if err := validateParts("Except", []Source{source, excluded}); err != nil {
 		return invalid{err}
 	}
-	return confirmed{combination{
+	if readsProjects(excluded) {
+		return invalid{errors.New(`namespaces.Except cannot exclude by OpenShift's Projects, as it would pass those that the controller cannot see: use "!term" or a negated selector in one Filter`)}
+	}
+	return except{combination{
 		parts: []Source{source, exclusion{excluded}},
 		rule:  func(_ string, in []bool) (bool, error) { return in[0] && !in[1], nil },
 	}}
 }
 
-// These travel in the context of Watch, so that they reach a source however deeply it is nested.
-type (
-	excludingKey struct{}
-	onlyKey      struct{}
-)
+// except holds back each name that the difference of its parts adds, until the answer of a new watch has it too.
+// Say that a namespace is created with an excluded label: the first part's watch may deliver it long before
+// the second's does. The answer of a new watch comes from consistent reads, so there neither part lags.
+type except struct{ difference Source }
 
-// excluding reports whether what a source wants under ctx is taken away, not added.
-func excluding(ctx context.Context) bool { return ctx.Value(excludingKey{}) == true }
+func (except) Validate() error { return nil }
 
-// matters reports whether the consumer under ctx cares about name.
-func matters(ctx context.Context, name string) bool {
-	only, limited := ctx.Value(onlyKey{}).(sets.Set[string])
-	return !limited || only.Has(name)
-}
-
-type exclusion struct{ Source }
-
-func (e exclusion) Watch(ctx context.Context, report func(Change)) {
-	e.Source.Watch(context.WithValue(ctx, excludingKey{}, !excluding(ctx)), report)
-}
-
-// confirmed holds back each name that a source adds until the first answer of another, later
-// watch has it too. A first answer is a consistent read, where an open watch may lag by any time.
-type confirmed struct{ Source }
-
-func (c confirmed) Watch(ctx context.Context, report func(Change)) {
-	var (
-		mu       sync.Mutex // guards the rest, and is held while reporting
-		ledger   = newLedger(report)
-		answered bool
-		waiting  = sets.New[string]() // wanted by the source, and not confirmed
-		asked    = sets.New[string]() // waiting ever since the reading under way began
-	)
-	due := make(chan struct{}, 1) // holds a token while there is something to confirm or to report
-	remind := func() {
-		select {
-		case due <- struct{}{}:
-		default:
-		}
+func (e except) Watch(ctx context.Context, report func(Change)) {
+	w := &exceptWatch{
+		except: e, due: make(chan struct{}, 1), out: newReporter(report),
+		waiting: sets.New[string](), rereading: sets.New[string](),
 	}
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	watching.Go(func() {
-		c.Source.Watch(ctx, func(change Change) {
-			mu.Lock()
-			defer mu.Unlock()
-			answered = answered || !change.Pending
-			for subject, err := range change.Problems {
-				if strings.HasPrefix(subject, heldSubject) {
-					subject += " (nested)" // or the end of our own problem would end it too
-				}
-				ledger.relay(subject, err)
-			}
-			for _, name := range change.Removed {
-				ledger.want(name, false)
-			}
-			asked.Delete(change.Removed...)
-			waiting.Delete(change.Removed...).Insert(change.Added...)
-			ledger.markDeleted(change.Deleted...)
-			ledger.touch(change.Touched...)
-			ledger.flush(false)
-			remind()
-		})
-	})
-	for {
-		select {
-		case <-due:
-		case <-ctx.Done():
-		}
-		if !pace.Sleep(ctx, confirmPause) {
-			return
-		}
-		mu.Lock()
-		names, complete := waiting.Clone(), answered
-		asked = waiting.Clone()
-		mu.Unlock()
-
-		found, err := c.read(ctx, names)
-		if ctx.Err() != nil {
-			return
-		}
-
-		mu.Lock()
-		for _, name := range found {
-			if asked.Has(name) {
-				waiting.Delete(name)
-				ledger.want(name, true)
-				ledger.touch(name) // any touch that came while it waited was dropped
-			}
-		}
-		ledger.problem(heldSubject, err)
-		// Churn must not put off the first answer, so only later ones wait for every name.
-		ledger.flush(complete && err == nil && (!ledger.answered || len(waiting) == 0))
-		if len(waiting) > 0 {
-			remind()
-		}
-		mu.Unlock()
+	watching.Go(func() { e.difference.Watch(ctx, w.apply) })
+	for awaitSignal(ctx, w.due) && listwatch.Sleep(ctx, rereadPause) {
+		w.admitWaiting(ctx)
 	}
 }
 
-// read returns the first answer of a new watch, which is right about names and may lack others.
-func (c confirmed) read(ctx context.Context, names sets.Set[string]) (found []string, err error) {
+type exceptWatch struct {
+	except
+	due chan struct{} // signalled when there is something to read again or to report
+
+	mu        sync.Mutex // guards the rest, and is held while reporting
+	out       *reporter
+	answered  bool             // the difference has answered
+	waiting   sets.Set[string] // in the difference, and not yet found there by a new watch
+	rereading sets.Set[string] // in waiting ever since the reading under way began
+}
+
+func (w *exceptWatch) apply(change Change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answered = w.answered || !change.Pending
+	for subject, err := range change.Problems {
+		w.out.relayProblem(subject, err)
+	}
+	for _, name := range change.Removed {
+		w.out.setWanted(name, false)
+	}
+	w.rereading.Delete(change.Removed...)
+	w.waiting.Delete(change.Removed...).Insert(change.Added...)
+	w.out.passOn(change)
+	w.out.flush(false)
+	signal(w.due)
+}
+
+// admitWaiting wants those of the waiting names that a new watch finds too.
+func (w *exceptWatch) admitWaiting(ctx context.Context) {
+	w.mu.Lock()
+	names, answered := w.waiting.Clone(), w.answered
+	w.rereading = names.Clone()
+	w.mu.Unlock()
+
+	found, err := w.reread(ctx, names)
+	if ctx.Err() != nil {
+		return
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, name := range found {
+		if w.rereading.Has(name) {
+			w.waiting.Delete(name)
+			w.out.setWanted(name, true)
+			w.out.markTouched(name) // any touch that came while the name waited was dropped
+		}
+	}
+	w.out.setProblem(self, "new names of Except", err)
+	// Steady churn must not put off the answer, so the answer does not wait for names that came during the reading.
+	w.out.flush(answered && err == nil && (!w.out.answered || len(w.waiting) == 0))
+	if len(w.waiting) > 0 {
+		signal(w.due)
+	}
+}
+
+// reread returns the answer of a new watch, which is right about names and may lack others.
+func (e except) reread(ctx context.Context, names sets.Set[string]) (found []string, err error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, onlyKey{}, names), confirmTimeout)
+	ctx, cancel := context.WithTimeout(ctx, rereadTimeout)
 	defer cancel()
-	errHeld := fmt.Errorf("held back, because reading its parts again gave no answer in %v", confirmTimeout)
+	errHeld := fmt.Errorf("held back, because reading its parts again gave no answer in %v", rereadTimeout)
 	err = errHeld
-	c.Source.Watch(ctx, func(change Change) {
+	restrict(e.difference, names).Watch(ctx, func(change Change) {
 		switch {
 		case ctx.Err() != nil:
 		case !change.Pending:
@@ -151,10 +132,31 @@ func (c confirmed) read(ctx context.Context, names sets.Set[string]) (found []st
 		default:
 			for subject, problem := range change.Problems {
 				if problem != nil {
-					err = fmt.Errorf("%w: %s: %w", errHeld, subject, problem)
+					// As text, or an Except around this one would take the name in an old problem for undecided.
+					err = fmt.Errorf("%w: %s: %s", errHeld, subject, problem.Error())
 				}
 			}
 		}
 	})
 	return found, err
+}
+
+// restrict returns a source that agrees with the given one about names, and reads the labels of no other candidate.
+func restrict(source Source, names sets.Set[string]) Source {
+	switch s := source.(type) {
+	case labelled:
+		s.candidates = Intersect(restrict(s.candidates, names), Static(names.UnsortedList()...))
+		return s
+	case combination:
+		s.parts = slices.Clone(s.parts)
+		for i, part := range s.parts {
+			s.parts[i] = restrict(part, names)
+		}
+		return s
+	case except:
+		return except{restrict(s.difference, names)}
+	case exclusion:
+		return exclusion{restrict(s.Source, names)}
+	}
+	return source
 }

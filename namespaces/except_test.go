@@ -96,3 +96,25 @@ func TestExceptLeavesOutAnUnreadableCandidateAndRereadsOnlyNewOnes(t *testing.T)
 		})
 	}
 }
+
+func TestExceptLeavesOutWhatAWrappedOrNestedPartCannotDecide(t *testing.T) {
+	type wrapper struct{ namespaces.Source }
+	synctest.Test(t, func(t *testing.T) {
+		server, candidates := newFakeServer(only("closed", http.StatusForbidden)), namespaces.Static("a", "closed")
+		labelled := func(value string) namespaces.Source {
+			return wrapper{namespaces.Select(server.config(), candidates, onboarded(value))}
+		}
+		both := []*consumer{
+			consume(t, namespaces.Except(candidates, namespaces.Union(labelled("no")))),
+			consume(t, namespaces.Except(candidates, namespaces.Except(candidates, labelled("yes")))),
+		}
+		for _, c := range both {
+			assert.Equal(t, []string{"a"}, c.after(20*time.Second).first)
+		}
+		server.restart(allow)
+		for _, c := range both {
+			assert.Equal(t, []string{"a", "closed"}, c.after(time.Minute).names)
+			assert.NoError(t, c.view().problems)
+		}
+	})
+}

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/nsinformer/nsinformer/internal/pace"
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 const (
@@ -23,31 +23,33 @@ const (
 // a second. The file may be a mounted ConfigMap. While it is missing, blank or malformed,
 // that is a problem and the last good set stands; "[]" means none.
 //
-// Globs and regexes in the file are resolved by [Discover]. For plain names, config may be nil.
-func File(config *rest.Config, path string) Source {
+// Globs and regexes in the file are resolved by [Discover], with the options.
+// For plain names, config may be nil.
+func File(config *rest.Config, path string, options ...DiscoveryOption) Source {
 	if path == "" {
 		return invalid{errors.New("the path of the namespaces file is empty")}
 	}
 	if config != nil {
 		config = rest.CopyConfig(config)
 	}
-	return file{config, path}
+	return file{config, path, options}
 }
 
 type file struct {
-	config *rest.Config
-	path   string
+	config  *rest.Config
+	path    string
+	options []DiscoveryOption
 }
 
 func (file) Validate() error { return nil }
 
 // Watch polls, which unlike notifications follows any swap of symlinks or directories, on any file system.
 func (f file) Watch(ctx context.Context, report func(Change)) {
-	l := newListing(f.config, fmt.Sprintf("file %q", f.path), report)
+	l := newTextList(f.config, f.options, fmt.Sprintf("file %q", f.path), report)
 	defer func() { l.stop() }()
 	type reading struct{ text, failure string }
 	var previous, taken *reading
-	for pause := time.Duration(0); pace.Sleep(ctx, pause); {
+	for pause := time.Duration(0); listwatch.Sleep(ctx, pause); {
 		text, err := f.read()
 		now := reading{text, fmt.Sprint(err)}
 		pause = filePoll

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/labels"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -56,8 +55,8 @@ func (f Filter) describe() string {
 //
 // A pattern makes no request, and config may then be nil. A selector follows each candidate's
 // labels, which takes get and watch on namespaces through a RoleBinding in that candidate.
-// An unreadable candidate is a problem, and is retried. It keeps its last verdict unless it is
-// deleted or a ready server confirms the denial. candidates may not be [All].
+// An unreadable candidate is a problem, and is retried. It stays wanted or unwanted as it was, unless it is
+// deleted or a ready server confirms a denial. candidates may not be [All].
 func Select(config *rest.Config, candidates Source, filter Filter) Source {
 	filter, err := filter.checked()
 	if err = errors.Join(err, validateParts("Select", []Source{candidates})); err != nil {
@@ -65,17 +64,17 @@ func Select(config *rest.Config, candidates Source, filter Filter) Source {
 	}
 	if filter.Pattern != nil {
 		candidates = combination{
-			parts:  []Source{candidates},
-			rule:   func(name string, _ []bool) (bool, error) { return filter.Pattern.match(name) },
-			filter: &Filter{Pattern: filter.Pattern},
+			parts: []Source{candidates},
+			rule:  func(name string, _ []bool) (bool, error) { return filter.Pattern.match(name) },
+			match: newMatchCheck(Filter{Pattern: filter.Pattern}),
 		}
 	}
 	if filter.Selector == nil {
 		return candidates
 	}
-	client, err := newClient(config, "reading the labels of namespaces", corev1client.NewForConfig)
+	clients, pacer, err := newPacedClient(config, "reading the labels of namespaces", newCandidateClients)
 	if err != nil {
 		return invalid{err}
 	}
-	return labelled{candidates, filter.Selector, newCandidateReader(client.RESTClient())}
+	return labelled{candidates, filter.Selector, clients, pacer}
 }

@@ -27,12 +27,12 @@ type Flags struct {
 	includeOwn bool
 
 	// The operator's choices.
-	pattern, extra         Pattern
-	selector               labels.Selector
-	file, configMap        string
-	all                    optionalBool
-	emptyMeansAll          bool
-	shardIndex, shardCount *int
+	pattern, extra          Pattern
+	selector                labels.Selector
+	file, configMap         string
+	all                     optionalBool
+	emptyMeansAll, projects bool
+	shardIndex, shardCount  *int
 }
 
 // A FlagOption is a choice of the controller's author, for [AddFlags].
@@ -63,6 +63,7 @@ func WithOwnNamespace() FlagOption { return func(f *Flags) { f.includeOwn = true
 //	--extra-namespaces                  a pattern, wanted whatever the flags above select
 //	--all-namespaces                    [All]
 //	--empty-watch-namespace-means-all   [All] if $WATCH_NAMESPACE is set and empty
+//	--openshift-projects                [WithProjects] for globs, regexes and selectors
 //	--namespace-shard-count   the count for [Shard]
 //	--namespace-shard-index   the index for Shard, by default the pod's [Ordinal]
 func AddFlags(fs *flag.FlagSet, options ...FlagOption) *Flags {
@@ -77,6 +78,7 @@ func AddFlags(fs *flag.FlagSet, options ...FlagOption) *Flags {
 	fs.Var(&f.extra, "extra-namespaces", "Also watch the namespaces that match this `pattern`, whatever the other flags select.")
 	fs.Var(&f.all, "all-namespaces", "Watch the whole cluster. Needs a ClusterRoleBinding.")
 	fs.BoolVar(&f.emptyMeansAll, "empty-watch-namespace-means-all", f.emptyMeansAll, "Watch the whole cluster if $"+watchNamespaceVariable+" is set and empty, as under the Operator Lifecycle Manager.")
+	fs.BoolVar(&f.projects, "openshift-projects", false, "Find namespaces among the OpenShift Projects that the controller can see, which needs no cluster-wide right.")
 	fs.Func("namespace-shard-count", "Divide the namespaces among this `number` of replicas.", setNumber(&f.shardCount))
 	fs.Func("namespace-shard-index", "This replica's `number` among the shards, from 0. Defaults to its StatefulSet ordinal.", setNumber(&f.shardIndex))
 	return f
@@ -213,6 +215,9 @@ func (f *Flags) selected(config *rest.Config) (Source, error) {
 		if err != nil || filter.Pattern == nil && filter.Selector == nil {
 			return candidates, err
 		}
+		if f.projects && filter.Selector != nil {
+			return Intersect(candidates, Discover(config, filter, WithProjects())), nil // one watch has all the labels
+		}
 		return Select(config, candidates, filter), nil
 	case filter.Pattern != nil:
 	case hasVariable && variable == "" && f.emptyMeansAll && !f.all.off:
@@ -227,8 +232,10 @@ func (f *Flags) selected(config *rest.Config) (Source, error) {
 	case filter.Selector == nil:
 		return f.defaultSource()
 	}
-	return Discover(config, filter), nil
+	return Discover(config, filter, f.discovery()), nil
 }
+
+func (f *Flags) discovery() DiscoveryOption { return DiscoveryOption{projects: f.projects} }
 
 func parseVariable(text string) (*Pattern, error) {
 	pattern, err := Parse(text)
@@ -255,7 +262,7 @@ func (f *Flags) list(config *rest.Config) (Source, error) {
 	case f.file != "" && f.configMap != "":
 		return nil, errors.New("give either --namespaces-file or --namespaces-configmap, not both")
 	case f.file != "":
-		return File(config, f.file), nil
+		return File(config, f.file, f.discovery()), nil
 	}
 	reference, key, keyed := strings.Cut(f.configMap, ":")
 	if !keyed {
@@ -265,7 +272,7 @@ func (f *Flags) list(config *rest.Config) (Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--namespaces-configmap: %w", err)
 	}
-	return ConfigMap(config, name, key), nil
+	return ConfigMap(config, name, key, f.discovery()), nil
 }
 
 // parseReference reads "namespace/name", or a name in the controller's own namespace.
@@ -279,7 +286,7 @@ func (f *Flags) addExtras(config *rest.Config, source Source) (Source, error) {
 		return source, nil
 	}
 	if f.extra.parsed {
-		source = Union(source, Discover(config, Filter{Pattern: &f.extra}))
+		source = Union(source, Discover(config, Filter{Pattern: &f.extra}, f.discovery()))
 	}
 	if f.includeOwn {
 		own, err := Own()

@@ -10,148 +10,176 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 var errNoNamespace = errors.New("the namespace does not exist")
 
-// labelled wants the candidates whose labels match.
+// labelled wants the candidates whose labels match. It watches each candidate's Namespace by itself.
 type labelled struct {
 	candidates Source
 	selector   labels.Selector
-	reader     candidateReader
+	clients    candidateClients
+	pacer      *listwatch.Pacer
 }
 
 func (labelled) Validate() error { return nil }
 
 func (l labelled) Watch(ctx context.Context, report func(Change)) {
 	w := &labelledWatch{
-		labelled:  l,
-		excluding: excluding(ctx),
-		ledger:    newLedger(report),
-		match:     newMatchCheck(ctx, Filter{Selector: l.selector}),
-		followed:  map[string]*candidate{},
-		awaited:   sets.New[string](),
-		decided:   sets.New[string](),
-		watched:   sets.New[string](),
+		labelled: l,
+		grants:   newGrantPoller(l.clients.reviews),
+		out:      newReporter(report),
+		match:    newMatchCheck(Filter{Selector: l.selector}),
+		followed: map[string]*candidate{},
+		awaited:  sets.New[string](),
+		working:  sets.New[string](),
 	}
 	l.candidates.Watch(ctx, func(change Change) { w.apply(ctx, change) })
-	w.readers.Wait()
+	w.following.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.followed) // so that a response that is still on its way is dropped
 }
 
 type labelledWatch struct {
 	labelled
-	excluding bool // so a candidate that cannot be judged is wanted, which leaves it out
-	readers   sync.WaitGroup
+	kind      listwatch.Kind
+	grants    *grantPoller
+	following sync.WaitGroup
 
 	// mu guards the rest, and each candidate's state. It is held while reporting.
 	mu       sync.Mutex
-	ledger   *ledger
+	out      *reporter
 	match    matchCheck
-	listed   bool // the candidates have answered
+	answered bool // the source of candidates has answered
 	followed map[string]*candidate
-	awaited  sets.Set[string] // followed names that have no verdict and are not overdue
-	decided  sets.Set[string] // followed names that have a verdict
-	watched  sets.Set[string] // followed names whose watch is open
+	awaited  sets.Set[string] // followed names that the answer waits for
+	working  sets.Set[string] // followed names that are watched or polled, which shows that the server is up
 }
 
 func (w *labelledWatch) apply(ctx context.Context, change Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.listed = w.listed || !change.Pending
+	w.answered = w.answered || !change.Pending
 	for subject, err := range change.Problems {
-		w.ledger.relay(subject, err)
+		w.out.relayProblem(subject, err)
 	}
 	for _, name := range change.Removed {
 		if c := w.followed[name]; c != nil {
 			c.stop()
-			w.ledger.problem(c.subject, nil)
+			w.out.setProblem(self, c.subject, nil)
 		}
 		delete(w.followed, name)
 		w.awaited.Delete(name)
-		w.decided.Delete(name)
-		w.watched.Delete(name)
-		w.ledger.want(name, false)
+		w.working.Delete(name)
+		w.out.setWanted(name, false)
+	}
+	for _, name := range change.Touched {
+		if c := w.followed[name]; c != nil {
+			signal(c.touched)
+		}
 	}
 	for _, name := range change.Added {
-		if !matters(ctx, name) {
-			continue
-		}
 		ctx, stop := context.WithCancel(ctx)
-		c := &candidate{watch: w, name: name, subject: fmt.Sprintf("labels %q of namespace %q", w.selector, name), stop: stop}
+		c := &candidate{
+			watch: w, name: name, subject: fmt.Sprintf("labels %q of namespace %q", w.selector, name),
+			stop: stop, touched: make(chan struct{}, 1),
+		}
 		w.followed[name] = c
 		w.awaited.Insert(name)
-		w.readers.Go(func() { w.reader.follow(ctx, c) })
+		w.following.Go(func() { (&candidateReader{candidate: c, ctx: ctx}).run() })
 	}
-	w.ledger.markDeleted(change.Deleted...)
-	w.ledger.touch(change.Touched...)
+	w.out.passOn(change)
 	w.flush()
 }
 
 func (w *labelledWatch) flush() {
-	complete := w.listed && len(w.awaited) == 0
+	complete := w.answered && len(w.awaited) == 0
 	if complete {
-		w.match.update(w.ledger, len(w.followed) > 0)
+		w.match.update(w.out, len(w.followed) > 0)
 	}
-	w.ledger.flush(complete)
+	w.out.flush(complete)
 }
 
-// A candidate is one name, for as long as that is followed.
+// A candidate is what is known of one name, for as long as that is followed.
 type candidate struct {
 	watch         *labelledWatch
 	name, subject string
 	stop          context.CancelFunc
+	touched       chan struct{} // signalled when the source of candidates has seen the Namespace change
 
-	version          string // of the Namespace in the last verdict
-	failure, absence error
+	version string // of the Namespace as last read, or "" while its labels are unknown
+	missing bool   // the Namespace was last found not to exist
+	settled bool   // it has been read, found missing or denied at least once
+	failure error  // of the latest attempt
 }
 
-// verdict takes the Namespace, or nil if it does not exist or its denial is confirmed.
-// deleted says that it certainly does not exist.
-func (c *candidate) verdict(namespace *corev1.Namespace, deleted bool) {
+// found takes the Namespace.
+func (c *candidate) found(namespace *corev1.Namespace) {
 	c.update(func(w *labelledWatch) {
-		if deleted {
-			w.ledger.markDeleted(c.name)
+		if c.settled && c.version != namespace.ResourceVersion {
+			w.out.markTouched(c.name)
 		}
-		if namespace == nil {
-			c.version, c.absence = "", errNoNamespace
-			w.ledger.want(c.name, w.excluding)
-		} else {
-			if w.decided.Has(c.name) && c.version != namespace.ResourceVersion {
-				w.ledger.touch(c.name)
-			}
-			c.version, c.absence = namespace.ResourceVersion, nil
-			w.ledger.want(c.name, w.selector.Matches(labels.Set(namespace.Labels)))
-		}
-		w.awaited.Delete(c.name)
-		w.decided.Insert(c.name)
+		c.version, c.missing = namespace.ResourceVersion, false
+		c.settle(w.selector.Matches(labels.Set(namespace.Labels)))
 	})
 }
 
-// status takes nil when the watch is open, or else what went wrong.
-func (c *candidate) status(err error) {
+// foundMissing says that the Namespace does not exist. Unless that is certain, it is not reported as deleted.
+func (c *candidate) foundMissing(certain bool) {
 	c.update(func(w *labelledWatch) {
-		if c.failure = err; err == nil {
-			w.watched.Insert(c.name)
-		} else {
-			w.watched.Delete(c.name)
+		if certain {
+			w.out.markDeleted(c.name)
 		}
+		c.version, c.missing = "", true
+		c.settle(false)
 	})
 }
 
-// holdsUpOthers reports whether the first answer waits for c although another candidate
-// has its verdict, and whether another has its watch open.
-func (c *candidate) holdsUpOthers() (awaited, othersWatched bool) {
-	w := c.watch
+// denied says that the right to read the Namespace is missing, and that this is confirmed.
+func (c *candidate) denied() {
+	c.update(func(*labelledWatch) {
+		c.version = ""
+		c.settle(false)
+	})
+}
+
+func (c *candidate) settle(wanted bool) {
+	c.settled = true
+	c.watch.awaited.Delete(c.name)
+	c.watch.out.setWanted(c.name, wanted)
+}
+
+// setStatus takes the latest failure, if any, and whether the labels are up to date or at least polled.
+func (c *candidate) setStatus(failure error, working bool) {
+	c.update(func(w *labelledWatch) {
+		c.failure = failure
+		setMember(w.working, c.name, working)
+	})
+}
+
+// exists reports whether the Namespace was there when it was last read.
+func (c *candidate) exists() bool {
+	c.watch.mu.Lock()
+	defer c.watch.mu.Unlock()
+	return c.version != ""
+}
+
+// serverWorks reports whether any candidate is watched or polled.
+func (w *labelledWatch) serverWorks() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return !w.ledger.answered && w.awaited.Has(c.name) && len(w.decided) > 0, len(w.watched) > 0
+	return len(w.working) > 0
 }
 
-// overdue lets the first answer go without c.
-func (c *candidate) overdue() {
+// giveUpWaiting lets the answer go without c, unless the whole server is failing.
+func (c *candidate) giveUpWaiting() {
 	c.update(func(w *labelledWatch) {
-		w.ledger.want(c.name, w.excluding)
-		w.awaited.Delete(c.name)
+		if len(w.working) > 0 {
+			w.awaited.Delete(c.name)
+		}
 	})
 }
 
@@ -164,6 +192,13 @@ func (c *candidate) update(change func(*labelledWatch)) {
 		return
 	}
 	change(w)
-	w.ledger.problem(c.subject, cmp.Or(c.failure, c.absence))
+	w.out.setProblem(self, c.subject, c.problem())
 	w.flush()
+}
+
+func (c *candidate) problem() error {
+	if c.version != "" || c.failure == nil && !c.missing {
+		return c.failure
+	}
+	return &undecidedError{c.name, cmp.Or(c.failure, errNoNamespace)}
 }

@@ -1,35 +1,32 @@
 package namespaces
 
-import (
-	"context"
-	"errors"
-)
+import "errors"
 
 var errNoMatch = errors.New(`no namespace has matched it so far: check its spelling, or write "[]" if you mean none`)
 
-// A matchCheck tells a filter that may be mistyped from one whose last namespace has left:
-// the first has never matched, and is a problem until it does. The zero value checks nothing.
+// A matchCheck raises a problem while a filter has never matched, as the filter may be mistyped.
+// A filter whose last namespace has left is no problem. The zero value checks nothing.
 type matchCheck struct {
 	subject string // empty once the filter has matched
 }
 
-func newMatchCheck(ctx context.Context, filter Filter) matchCheck {
-	if excluding(ctx) || filter.Pattern.String() == "[]" {
+func newMatchCheck(filter Filter) matchCheck {
+	if filter.Pattern.String() == "[]" {
 		return matchCheck{}
 	}
 	return matchCheck{"the filter for " + filter.describe()}
 }
 
-// update takes a ledger whose names are complete, and whether the filter had any to choose from.
-func (m *matchCheck) update(l *ledger, hadChoice bool) {
+// update takes a reporter whose names are complete, and whether the filter had any candidate.
+func (m *matchCheck) update(out *reporter, hadCandidates bool) {
 	switch {
 	case m.subject == "":
-	case len(l.wanted) > 0:
-		l.problem(m.subject, nil)
+	case len(out.wanted) > 0:
+		out.setProblem(self, m.subject, nil)
 		m.subject = ""
-	case hadChoice:
-		l.problem(m.subject, errNoMatch)
+	case hadCandidates:
+		out.setProblem(self, m.subject, errNoMatch)
 	default:
-		l.problem(m.subject, nil)
+		out.setProblem(self, m.subject, nil)
 	}
 }

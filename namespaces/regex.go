@@ -44,5 +44,5 @@ func matchRegex(regex *regexp2.Regexp, name []rune) (bool, error) {
 			return matched, nil
 		}
 	}
-	return false, fmt.Errorf("left out, because the term %s takes more than %v to match it: simplify the regex", quote("/"+regex.String()+"/"), regexTimeout)
+	return false, &undecidedError{string(name), fmt.Errorf("the term %s takes more than %v to match it: simplify the regex", quote("/"+regex.String()+"/"), regexTimeout)}
 }
