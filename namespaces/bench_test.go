@@ -64,7 +64,7 @@ func BenchmarkBurst(b *testing.B) {
 				}
 				return respond(http.StatusOK, body), nil
 			})}
-			source := namespaces.Shard(namespaces.Intersect(namespaces.Discover(config, namespaces.Filter{Pattern: parse(b, "team-*")})), 0, 1)
+			source := namespaces.Union(namespaces.Intersect(namespaces.Discover(config, namespaces.Filter{Pattern: parse(b, "team-*")})))
 			b.StopTimer()
 			b.ResetTimer()
 			for range b.N {

@@ -144,6 +144,29 @@ func TestDiscoveryWithoutTheRight(t *testing.T) {
 	c.awaitProblem("")
 }
 
+func TestDeniedCandidatesAreCheckedByReview(t *testing.T) {
+	t.Parallel()
+	plane := testbed.Shared(t)
+	admin, user := admin{t, plane}, testbed.NewUser(t, plane, candidateRule)
+	name := user.Unbound()
+	admin.label(name, "yes")
+	c := consume(t, namespaces.Select(user.Config(), namespaces.Static(name), onboarded("yes")))
+	c.awaitWanted()
+	gets := len(user.Requests("/api/v1/namespaces/"))
+	testbed.Eventually(t, func(t *assert.CollectT) { assert.Greater(t, len(user.Requests("selfsubjectaccessreviews")), 1) })
+	assert.Len(t, user.Requests("/api/v1/namespaces/"), gets)
+
+	user.GrantRules(name, testbed.Rule("", "namespaces", "get"))
+	c.awaitWanted(name)
+	c.awaitProblem("cannot watch")
+	admin.label(name, "no")
+	c.awaitWanted()
+	user.Grant(name)
+	admin.label(name, "yes")
+	c.awaitProblem("")
+	c.awaitWanted(name)
+}
+
 func TestExceptNeverPassesAnExcludedNamespace(t *testing.T) {
 	t.Parallel()
 	plane := testbed.Shared(t)

@@ -71,11 +71,32 @@ func validateParts(function string, parts []Source) error {
 			errs[i] = fmt.Errorf("namespaces.%s was given a nil source", function)
 		case IsAll(part):
 			errs[i] = fmt.Errorf(`namespaces.%s cannot take All, which names no namespace: use Discover with the pattern "*"`, function)
+		case isShared(part):
+			errs[i] = fmt.Errorf("namespaces.%s was given a Share, but %w", function, errSharedPart)
 		default:
 			errs[i] = part.Validate()
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// errSharedPart is a mistake because only the consumer of a Share can make a hand-over safe.
+var errSharedPart = errors.New("a Share must be the outermost source, so combine the others first and pass the result to Share")
+
+func isShared(source Source) bool {
+	_, ok := source.(shared)
+	return ok
+}
+
+// watchPart watches a part of another source. A Share that a caller's wrapper
+// has hidden from validateParts becomes a problem, and never answers.
+func watchPart(ctx context.Context, part Source, report func(Change)) {
+	part.Watch(ctx, func(change Change) {
+		if change.Share != nil {
+			change = Change{Pending: true, Problems: map[string]error{"source": errSharedPart}}
+		}
+		report(change)
+	})
 }
 
 func (combination) Validate() error { return nil }
@@ -88,7 +109,7 @@ func (c combination) Watch(ctx context.Context, report func(Change)) {
 	w.out.flush(len(c.parts) == 0)
 	var parts sync.WaitGroup
 	for i, part := range c.parts {
-		parts.Go(func() { part.Watch(ctx, func(change Change) { w.apply(i, change) }) })
+		parts.Go(func() { watchPart(ctx, part, func(change Change) { w.apply(i, change) }) })
 	}
 	<-ctx.Done()
 	parts.Wait()

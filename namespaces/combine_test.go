@@ -94,8 +94,28 @@ func TestWrappedAllNeverAnswers(t *testing.T) {
 	})
 }
 
+func TestAWrappedShareIsNoPartEither(t *testing.T) {
+	for _, build := range []func(namespaces.Source) namespaces.Source{
+		func(s namespaces.Source) namespaces.Source { return namespaces.Union(s) },
+		func(s namespaces.Source) namespaces.Source { return namespaces.Except(namespaces.Static("b"), s) },
+		func(s namespaces.Source) namespaces.Source {
+			return namespaces.Select(newFakeServer(allow).config(), s, onboarded("yes"))
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			wrapped := make(testbed.Script)
+			c := consume(t, build(wrapped))
+			wrapped <- namespaces.Change{Added: []string{"a"}, Share: &namespaces.Membership{}}
+			assert.False(t, c.after(time.Minute).answered)
+			assert.ErrorContains(t, c.view().problems, "outermost")
+		})
+	}
+}
+
 func TestValidateNamesTheMistake(t *testing.T) {
 	all, some, star := namespaces.All(), namespaces.Static("a"), namespaces.Filter{Pattern: parse(t, "*")}
+	config, group := newFakeServer(allow).config(), types.NamespacedName{Namespace: "home", Name: "web"}
+	share := namespaces.Share(config, some, group)
 	for _, test := range []struct {
 		source  namespaces.Source
 		message string
@@ -103,13 +123,17 @@ func TestValidateNamesTheMistake(t *testing.T) {
 		{namespaces.Except(all, some), "Except cannot take All"},
 		{namespaces.Except(some, all), "Except cannot take All"},
 		{namespaces.Within(all, some), "Within cannot take All"},
-		{namespaces.Shard(all, 0, 2), "Shard cannot take All"},
+		{namespaces.Union(share, some), "outermost"},
+		{namespaces.Union(share, all), "outermost"},
+		{namespaces.Intersect(share, all), "outermost"},
+		{namespaces.Within(share, all), "outermost"},
+		{namespaces.Except(some, share), "outermost"},
+		{namespaces.Select(nil, share, star), "outermost"},
+		{namespaces.Share(config, share, group), "outermost"},
 		{namespaces.Select(nil, all, star), "Select cannot take All"},
 		{namespaces.Union(all, namespaces.Static("Bad")), `"Bad"`},
 		{namespaces.Union(some, nil), "nil source"},
 		{namespaces.Intersect(), "at least one"},
-		{namespaces.Shard(some, 0, 0), "count is 0"},
-		{namespaces.Shard(some, 2, 2), "index is 2"},
 		{namespaces.Discover(nil, star), "needs a cluster"},
 		{namespaces.Select(nil, some, onboarded("yes")), "needs a cluster"},
 		{namespaces.Discover(nil, namespaces.Filter{}), "neither"},

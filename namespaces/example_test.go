@@ -57,6 +57,30 @@ func ExampleAddFlags() {
 	// Output: [team-a team-b]
 }
 
+func ExampleWithDefault() {
+	fs := flag.NewFlagSet("controller", flag.ExitOnError)
+	flags := namespaces.AddFlags(fs, namespaces.WithDefault(namespaces.All()), namespaces.WithEmptyAsAll())
+	if err := fs.Parse(nil); err != nil {
+		log.Fatal(err)
+	}
+	source, err := flags.Source(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(namespaces.IsAll(source))
+	// Output: true
+}
+
+func ExampleWithProjects() {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		log.Fatal(err)
+	}
+	filter := namespaces.Filter{Selector: labels.SelectorFromSet(labels.Set{"rollouts": "enabled"})}
+	source := namespaces.Discover(config, filter, namespaces.WithProjects())
+	printAnswer(source)
+}
+
 func ExampleDiscover() {
 	config, err := rest.InClusterConfig()
 	if err != nil {
@@ -88,16 +112,6 @@ func ExampleWithin() {
 	// Output:
 	// namespace "team-c": left out, because it is not among the namespaces that this set must stay within: add it there, or remove it here
 	// [team-a]
-}
-
-func ExampleShard() {
-	tenants := namespaces.Static("team-0", "team-1", "team-2", "team-3")
-	for index := range 2 {
-		printAnswer(namespaces.Shard(tenants, index, 2))
-	}
-	// Output:
-	// [team-0 team-1 team-2]
-	// [team-3]
 }
 
 func ExampleParseQualified() {

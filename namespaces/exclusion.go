@@ -30,7 +30,7 @@ func (e exclusion) Watch(ctx context.Context, report func(Change)) {
 		nameOf    = map[string]string{} // by that subject
 	)
 	decide := func(name string) { out.setWanted(name, named.Has(name) || undecided.Get(name) != nil) }
-	e.Source.Watch(ctx, func(change Change) {
+	watchPart(ctx, e.Source, func(change Change) {
 		named.Delete(change.Removed...).Insert(change.Added...)
 		for subject, err := range change.Problems {
 			if name, found := nameOf[subject]; found {

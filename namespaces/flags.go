@@ -32,7 +32,7 @@ type Flags struct {
 	file, configMap         string
 	all                     optionalBool
 	emptyMeansAll, projects bool
-	shardIndex, shardCount  *int
+	shareGroup              string
 }
 
 // A FlagOption is a choice of the controller's author, for [AddFlags].
@@ -64,8 +64,7 @@ func WithOwnNamespace() FlagOption { return func(f *Flags) { f.includeOwn = true
 //	--all-namespaces                    [All]
 //	--empty-watch-namespace-means-all   [All] if $WATCH_NAMESPACE is set and empty
 //	--openshift-projects                [WithProjects] for globs, regexes and selectors
-//	--namespace-shard-count   the count for [Shard]
-//	--namespace-shard-index   the index for Shard, by default the pod's [Ordinal]
+//	--namespace-share-group             [namespace/]name, as for [Share]
 func AddFlags(fs *flag.FlagSet, options ...FlagOption) *Flags {
 	f := &Flags{set: fs}
 	for _, option := range options {
@@ -79,8 +78,7 @@ func AddFlags(fs *flag.FlagSet, options ...FlagOption) *Flags {
 	fs.Var(&f.all, "all-namespaces", "Watch the whole cluster. Needs a ClusterRoleBinding.")
 	fs.BoolVar(&f.emptyMeansAll, "empty-watch-namespace-means-all", f.emptyMeansAll, "Watch the whole cluster if $"+watchNamespaceVariable+" is set and empty, as under the Operator Lifecycle Manager.")
 	fs.BoolVar(&f.projects, "openshift-projects", false, "Find namespaces among the OpenShift Projects that the controller can see, which needs no cluster-wide right.")
-	fs.Func("namespace-shard-count", "Divide the namespaces among this `number` of replicas.", setNumber(&f.shardCount))
-	fs.Func("namespace-shard-index", "This replica's `number` among the shards, from 0. Defaults to its StatefulSet ordinal.", setNumber(&f.shardIndex))
+	fs.Func("namespace-share-group", "Divide the namespaces among the replicas that give the same group, as `[namespace/]name`. They coordinate through Leases in that namespace, by default their own.", setOnce(&f.shareGroup))
 	return f
 }
 
@@ -144,17 +142,6 @@ func setOnce(value *string) func(string) error {
 	}
 }
 
-func setNumber(value **int) func(string) error {
-	return func(text string) error {
-		number, err := strconv.Atoi(strings.TrimSpace(text))
-		if err != nil {
-			return errors.New("not a whole number")
-		}
-		*value = &number
-		return nil
-	}
-}
-
 // Source returns the valid Source that the parsed flags describe. config may be nil if
 // that needs no cluster.
 //
@@ -162,6 +149,7 @@ func setNumber(value **int) func(string) error {
 // With neither, the pattern and the selector apply to the cluster, and $WATCH_NAMESPACE
 // stands in for a missing --namespaces. With nothing set, the source is the controller's
 // [Own] namespace, or that of [WithDefault]. An empty value is an error.
+// Extra namespaces are added to that, and a share group divides the result.
 func (f *Flags) Source(config *rest.Config) (Source, error) {
 	if err := f.checkStrayArguments(); err != nil {
 		return nil, err
@@ -173,7 +161,7 @@ func (f *Flags) Source(config *rest.Config) (Source, error) {
 	if source, err = f.addExtras(config, source); err != nil {
 		return nil, err
 	}
-	if source, err = f.shard(source); err != nil {
+	if source, err = f.share(config, source); err != nil {
 		return nil, err
 	}
 	if err := source.Validate(); err != nil {
@@ -298,18 +286,16 @@ func (f *Flags) addExtras(config *rest.Config, source Source) (Source, error) {
 	return source, nil
 }
 
-func (f *Flags) shard(source Source) (Source, error) {
-	switch {
-	case f.shardCount == nil && f.shardIndex == nil:
+func (f *Flags) share(config *rest.Config, source Source) (Source, error) {
+	if f.shareGroup == "" {
 		return source, nil
-	case f.shardCount == nil:
-		return nil, errors.New("--namespace-shard-index needs --namespace-shard-count")
-	case f.shardIndex != nil:
-		return Shard(source, *f.shardIndex, *f.shardCount), nil
 	}
-	index, err := Ordinal()
+	if IsAll(source) {
+		return nil, errors.New(`--namespace-share-group cannot divide a cluster-wide watch: to share every namespace, use --namespaces "*"`)
+	}
+	group, err := parseReference(f.shareGroup)
 	if err != nil {
-		return nil, fmt.Errorf("--namespace-shard-index is not set, and %w", err)
+		return nil, fmt.Errorf("--namespace-share-group: %w", err)
 	}
-	return Shard(source, index, *f.shardCount), nil
+	return Share(config, source, group), nil
 }

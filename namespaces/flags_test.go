@@ -1,6 +1,7 @@
 package namespaces_test
 
 import (
+	"context"
 	"flag"
 	"io"
 	"os"
@@ -13,12 +14,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 
 // fromFlags reads a command line, on which VARIABLE=value sets the environment.
 func fromFlags(t *testing.T, config *rest.Config, line string, options ...namespaces.FlagOption) (namespaces.Source, error) {
-	for _, variable := range []string{"WATCH_NAMESPACE", "POD_NAMESPACE", "POD_NAME"} {
+	for _, variable := range []string{"WATCH_NAMESPACE", "POD_NAMESPACE"} {
 		t.Setenv(variable, "")
 		require.NoError(t, os.Unsetenv(variable))
 	}
@@ -91,9 +93,9 @@ func TestFlagMistakes(t *testing.T) {
 		{"--empty-watch-namespace-means-all WATCH_NAMESPACE=,", "set but empty"},
 		{"--empty-watch-namespace-means-all WATCH_NAMESPACE= --all-namespaces=false", "set but empty"},
 		{"--empty-watch-namespace-means-all WATCH_NAMESPACE= --namespace-selector=a", "needs a cluster"},
-		{"--namespaces=a --namespace-shard-index=0", "needs --namespace-shard-count"},
-		{"--namespaces=a --namespace-shard-count=2 POD_NAME=c-2", "index is 2"},
-		{"--namespaces=a --namespace-shard-count=2 POD_NAME=c", "ordinal"},
+		{"--all-namespaces --namespace-share-group=a/b", "cannot divide a cluster-wide watch"},
+		{"--namespaces=a --namespace-share-group=b", "--namespace-share-group: the controller's own namespace is unknown"},
+		{"--namespaces=a --namespace-share-group=", "empty"},
 	} {
 		_, err := fromFlags(t, nil, test[0])
 		assert.ErrorContains(t, err, test[1], test[0])
@@ -145,4 +147,23 @@ func TestFlagOptions(t *testing.T) {
 	assert.ErrorContains(t, err, "own namespace is unknown")
 	_, err = fromFlags(t, nil, "", namespaces.WithDefault(nil))
 	assert.ErrorContains(t, err, "nil source")
+}
+
+func TestShareGroupFlag(t *testing.T) {
+	user := testbed.NewUser(t, testbed.Shared(t), testbed.Rule("coordination.k8s.io", "leases", "get,list,watch,create,update,delete"))
+	home := user.Bound()
+	source, err := fromFlags(t, user.Config(), "POD_NAMESPACE="+home+" --namespaces=a --extra-namespaces=b --namespace-share-group=web")
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	var answer namespaces.Change
+	source.Watch(ctx, func(change namespaces.Change) {
+		if !change.Pending && ctx.Err() == nil {
+			answer = change
+			cancel()
+		}
+	})
+	assert.ElementsMatch(t, []string{"a", "b"}, answer.Added)
+	require.NotNil(t, answer.Share)
+	assert.Equal(t, home+"/web", answer.Share.Group.String())
 }

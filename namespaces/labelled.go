@@ -36,7 +36,7 @@ func (l labelled) Watch(ctx context.Context, report func(Change)) {
 		awaited:  sets.New[string](),
 		working:  sets.New[string](),
 	}
-	l.candidates.Watch(ctx, func(change Change) { w.apply(ctx, change) })
+	watchPart(ctx, l.candidates, func(change Change) { w.apply(ctx, change) })
 	w.following.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()

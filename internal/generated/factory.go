@@ -52,7 +52,7 @@ func Confine(factory any) (tweak func(*metav1.ListOptions), err error) {
 	case *namespace != metav1.NamespaceAll:
 		return nil, fmt.Errorf("the factory is limited to namespace %q: leave that to the scope", *namespace)
 	case shards.IsValid() && !shards.IsZero():
-		return nil, errors.New("the factory has a shard selector: use namespaces.Shard")
+		return nil, errors.New("the factory has a shard selector: use namespaces.Share")
 	}
 	*namespace = unadopted
 	return *tweakField, nil

@@ -37,7 +37,9 @@ func (r *runner) start(ctx context.Context) (err error) {
 		r.wanted = namespaces.NewSet(r.Shape.names()...)
 		var source namespaces.Source = r.wanted
 		if r.Shape.Shards > 0 {
-			source = namespaces.Shard(source, r.Shard, r.Shape.Shards)
+			names := r.Shape.names()
+			part := names[r.Shard*len(names)/r.Shape.Shards : (r.Shard+1)*len(names)/r.Shape.Shards]
+			source = namespaces.Intersect(source, namespaces.Static(part...))
 		}
 		if r.scope, err = informers.NewScope(ctx, r.config, source, informers.ScopeOptions{}); err != nil {
 			return err
