@@ -23,8 +23,9 @@ type Flags struct {
 	set *flag.FlagSet
 
 	// The author's choices.
-	fallback   Source // nil for the controller's own namespace
-	includeOwn bool
+	fallback       Source // nil for the controller's own namespace
+	includeOwn     bool
+	ignoreVariable bool
 
 	// The operator's choices.
 	pattern, extra          Pattern
@@ -53,6 +54,9 @@ func WithEmptyAsAll() FlagOption { return func(f *Flags) { f.emptyMeansAll = tru
 
 // WithOwnNamespace adds the controller's [Own] namespace to whatever the operator selects, as Argo CD does.
 func WithOwnNamespace() FlagOption { return func(f *Flags) { f.includeOwn = true } }
+
+// WithoutWatchNamespace ignores $WATCH_NAMESPACE, for a command that an admin runs in a shell.
+func WithoutWatchNamespace() FlagOption { return func(f *Flags) { f.ignoreVariable = true } }
 
 // AddFlags registers these flags. With pflag, pass fs to AddGoFlagSet afterwards.
 //
@@ -83,7 +87,10 @@ func AddFlags(fs *flag.FlagSet, options ...FlagOption) *Flags {
 }
 
 func (f *Flags) describeDefault() string {
-	text := "Defaults to $" + watchNamespaceVariable + ", or else "
+	text := "Defaults to "
+	if !f.ignoreVariable {
+		text += "$" + watchNamespaceVariable + ", or else "
+	}
 	switch {
 	case f.fallback == nil:
 		text += "the controller's own namespace."
@@ -190,6 +197,9 @@ func (f *Flags) selected(config *rest.Config) (Source, error) {
 	}
 	listed := f.file != "" || f.configMap != ""
 	variable, hasVariable := os.LookupEnv(watchNamespaceVariable)
+	if f.ignoreVariable {
+		variable, hasVariable = "", false
+	}
 
 	switch {
 	case f.all.on && (listed || filter.Pattern != nil || filter.Selector != nil):

@@ -122,6 +122,8 @@ func TestFlagOptions(t *testing.T) {
 		{olm, "WATCH_NAMESPACE= --namespaces=a", "a"},
 		{olm, "POD_NAMESPACE=own", "own"},
 		{argo, "POD_NAMESPACE=own --namespaces=a,!own", "a own"},
+		{namespaces.WithoutWatchNamespace(), "WATCH_NAMESPACE=a --all-namespaces", all},
+		{namespaces.WithoutWatchNamespace(), "WATCH_NAMESPACE=a POD_NAMESPACE=own", "own"},
 		{argo, "--all-namespaces", all},
 		{argo, "POD_NAMESPACE=own --namespaces=a --namespace-selector=onboarded=no --extra-namespaces=b", "b own"},
 		{argo, "POD_NAMESPACE=own --namespaces=a --namespace-selector=onboarded=yes --extra-namespaces=b", "a b own"},

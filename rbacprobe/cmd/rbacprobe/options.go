@@ -39,7 +39,7 @@ var sourceFlags = []struct{ name, shorthand, usage string }{
 
 func newOptions(cmd *cobra.Command, cluster *cluster) *options {
 	var goFlags flag.FlagSet
-	o := &options{cmd: cmd, cluster: cluster, sources: namespaces.AddFlags(&goFlags)}
+	o := &options{cmd: cmd, cluster: cluster, sources: namespaces.AddFlags(&goFlags, namespaces.WithoutWatchNamespace())}
 	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 	flags := cmd.Flags()
 	for _, source := range sourceFlags {
