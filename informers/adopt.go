@@ -9,11 +9,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/internal/generated"
+	"github.com/nsinformer/nsinformer/internal/informer"
 )
 
 // Adopt puts a new factory, generated for any CRD clientset, on the scope. Give an
 // empty object of each kind that the controller uses; Start runs them all. The
-// factory keeps its tweak, transform and resync periods.
+// factory keeps its tweak, transform, resync periods and informer name.
 //
 // Call it before any other use of the factory. A namespaced kind that is not given
 // makes no request and never syncs, with an error in the log that names Adopt.
@@ -36,7 +37,7 @@ func Adopt[Client any, NewFunc ~func(Client, time.Duration) cache.SharedIndexInf
 	}
 	for _, object := range objects {
 		factory.InformerFor(object, func(client Client, resync time.Duration) cache.SharedIndexInformer {
-			return scope.newTypedInformer(kinds[reflect.TypeOf(object)], client, resync, tweak)
+			return informer.New(scope.driver, typedSpec(object, kinds[reflect.TypeOf(object)], client, resync, informer.Options{Tweak: tweak}, factory))
 		})
 	}
 	return nil

@@ -37,7 +37,7 @@ func TestCallbacksNeedNoLocks(t *testing.T) {
 		require.NoError(b, informer.AddIndexers(cache.Indexers{"counted": func(any) ([]string, error) { count(&indexings); return nil, nil }}))
 		run(b, informer)
 		synctest.Wait()
-		assert.Equal(b, []int{2*(more+2) + 1, more + 2, more + 2}, []int{tweaks, transforms, indexings})
+		assert.Equal(b, []int{2 * (more + 2), more + 2, more + 2}, []int{tweaks, transforms, indexings})
 	})
 }
 
@@ -49,8 +49,8 @@ func TestLateIndexMayReadTheScope(t *testing.T) {
 		synctest.Wait() // c's ConfigMaps are loaded, and unseen
 		require.NoError(b, indexed.AddIndexers(cache.Indexers{"curious": func(obj any) ([]string, error) {
 			b.scope.Active("a")
-			_, _, err := other.GetStore().Get(obj)
-			return []string{"all"}, err
+			b.get(other, cache.MetaObjectToName(obj.(metav1.Object)).String())
+			return []string{"all"}, nil
 		}}))
 		b.fail(place{"c", "secrets"}, nil)
 		require.NoError(b, b.scope.WaitActive(b.Context(), "c"))
@@ -60,7 +60,7 @@ func TestLateIndexMayReadTheScope(t *testing.T) {
 	})
 }
 
-func TestClusterWideFeedSkipsARejectedEvent(t *testing.T) {
+func TestClusterWideWatchSkipsARejectedEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := newSimulation(0)
 		scope := newScope(t, server.config(), namespaces.All(), informers.ScopeOptions{})

@@ -51,7 +51,7 @@ func conform(t *testing.T, test func(*testing.T, *world)) {
 		w.put(t, w.a, "one", "1")
 		w.put(t, w.b, "two", "1")
 		put(t, w.admin, w.a, "unselected", "1")
-		// A first list may come from the server's cache, so that must have caught up.
+		// client-go's first list may come from the server's cache, so that must have caught up.
 		testbed.Eventually(t, func(c *assert.CollectT) {
 			list, err := w.admin.CoreV1().ConfigMaps("").List(t.Context(), metav1.ListOptions{ResourceVersion: "0", LabelSelector: w.selector})
 			require.NoError(c, err)
@@ -139,10 +139,10 @@ func TestConformanceReads(t *testing.T) {
 		one, err := lister.ByNamespace(w.a).Get("one")
 		require.NoError(t, err)
 		assert.Equal(t, []runtime.Object{one}, inA)
-		for _, namespace := range []string{w.b, "elsewhere"} {
-			_, err = lister.ByNamespace(namespace).Get("one")
-			assert.True(t, apierrors.IsNotFound(err), err)
-		}
+		_, err = lister.ByNamespace(w.b).Get("one")
+		assert.True(t, apierrors.IsNotFound(err), err)
+		_, err = lister.ByNamespace("elsewhere").Get("one")
+		assert.Equal(t, w.scope.ClusterWide(), apierrors.IsNotFound(err), "only what is watched can be called missing: %v", err)
 		assert.ElementsMatch(t, []string{w.a, w.b}, indexer.ListIndexFuncValues(cache.NamespaceIndex))
 		keys, err := indexer.IndexKeys(cache.NamespaceIndex, w.b)
 		require.NoError(t, err)

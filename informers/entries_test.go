@@ -33,10 +33,20 @@ type request struct {
 	config    *rest.Config
 	resource  schema.GroupVersionResource
 	selector  string
+	name      string // if set, the only one that is selected
 	transform cache.TransformFunc
 }
 
-func (r request) tweak(options *metav1.ListOptions) { options.LabelSelector = r.selector }
+func (r request) tweak(options *metav1.ListOptions) {
+	options.LabelSelector, options.FieldSelector = r.selector, r.fields().String()
+}
+
+func (r request) fields() fields.Selector {
+	if r.name == "" {
+		return fields.Everything()
+	}
+	return fields.OneTermEqualSelector("metadata.name", r.name)
+}
 
 func (r request) options() []informers.Option {
 	return []informers.Option{informers.WithTweakListOptions(r.tweak), informers.WithTransform(r.transform)}
@@ -88,7 +98,7 @@ func ofControllerRuntime(shape func(typed client.Object, gvk schema.GroupVersion
 		object := shape(typed.(client.Object), gvk)
 		selector, err := labels.Parse(r.selector)
 		require.NoError(t, err)
-		c, err := ctrlcache.New(r.scope, object)(r.config, ctrl.Options{DefaultLabelSelector: selector, DefaultTransform: r.transform})
+		c, err := ctrlcache.New(r.scope, object)(r.config, ctrl.Options{DefaultLabelSelector: selector, DefaultFieldSelector: r.fields(), DefaultTransform: r.transform})
 		require.NoError(t, err)
 		informer, err := c.GetInformer(t.Context(), object)
 		require.NoError(t, err)
@@ -120,7 +130,7 @@ var entries = map[string]entry{
 	"standalone": func(_ testing.TB, r request) subject {
 		core := kubernetes.NewForConfigOrDie(r.config).CoreV1().RESTClient()
 		informer := informers.NewInformer(r.scope, r.resource, func(namespace string) cache.ListerWatcher {
-			return cache.NewListWatchFromClient(core, r.resource.Resource, namespace, fields.Everything())
+			return cache.NewListWatchFromClient(core, r.resource.Resource, namespace, r.fields())
 		}, time.Hour, r.options()...)
 		return subject{informer, informer.RunWithContext}
 	},

@@ -4,16 +4,18 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsinformer/nsinformer/internal/driver"
 )
 
 // A FencedError is the error of a write that was not sent, because its namespace
-// has been withdrawn and the writer may have acted on an emptied cache.
+// is out of the cache and the writer may have acted on an empty list.
 type FencedError struct {
 	Namespace string
 }
 
 func (e *FencedError) Error() string {
-	return fmt.Sprintf("namespace %q is withdrawn from this controller's cache: drop the work, which is queued again if the namespace returns", e.Namespace)
+	return fmt.Sprintf("this controller does not manage namespace %q at the moment, so it changes nothing there", e.Namespace)
 }
 
 // An UnavailableError is the error of a read from a namespace that the informer
@@ -22,6 +24,10 @@ type UnavailableError struct {
 	Resource schema.GroupResource
 	// Status is the namespace's status at the time.
 	Status NamespaceStatus
+}
+
+func unavailable(resource schema.GroupResource, status driver.NamespaceStatus) error {
+	return &UnavailableError{resource, namespaceStatusOf(status)}
 }
 
 func (e *UnavailableError) Error() string {

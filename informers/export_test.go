@@ -2,16 +2,17 @@ package informers
 
 import "time"
 
-// WithFencePeriod shortens the fence, which lasts longer than a test on a real clock.
-func (o ScopeOptions) WithFencePeriod(period time.Duration) ScopeOptions {
-	o.fencePeriod = period
+// WithRetention shortens how long a namespace that is out or deleted is remembered, which outlasts a test on a real clock.
+func (o ScopeOptions) WithRetention(period time.Duration) ScopeOptions {
+	o.retention = period
 	return o
 }
 
-// Records counts the namespaces of which the scope remembers anything.
-func (s *Scope) Records() int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	_, records := s.gate.Counts()
-	return max(records, len(s.alarms), len(s.contexts), len(s.stranded))
+// WithLinger shortens how long a namespace stays awake.
+func (o ScopeOptions) WithLinger(period time.Duration) ScopeOptions {
+	o.linger = period
+	return o
 }
+
+// Records counts the namespaces of which the scope remembers more than the name.
+func (s *Scope) Records() int { return s.driver.Counts().Records }

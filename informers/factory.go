@@ -1,7 +1,6 @@
 package informers
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -19,8 +18,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/nsinformer/nsinformer/internal/feed"
 	"github.com/nsinformer/nsinformer/internal/generated"
+	"github.com/nsinformer/nsinformer/internal/informer"
+	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
 
 // NewSharedInformerFactory returns client-go's factory for the built-in kinds, over
@@ -30,8 +30,8 @@ import (
 // group's accessor. Without that its informers fail, and say so.
 func NewSharedInformerFactory(scope *Scope, client kubernetes.Interface, resync time.Duration, options ...Option) clientinformers.SharedInformerFactory {
 	f := &factory{scope: scope, client: client, options: collect(options)}
-	f.SharedInformerFactory = clientinformers.NewSharedInformerFactoryWithOptions(refusingClient(), resync,
-		clientinformers.WithTransform(f.options.transform), clientinformers.WithCustomResyncConfig(f.options.resyncs))
+	f.SharedInformerFactory = clientinformers.NewSharedInformerFactoryWithOptions(kubernetes.New(refusingClient(errUnrouted)), resync,
+		clientinformers.WithTransform(f.options.Transform), clientinformers.WithCustomResyncConfig(f.options.Resyncs))
 	return f
 }
 
@@ -40,7 +40,7 @@ type factory struct {
 	clientinformers.SharedInformerFactory
 	scope   *Scope
 	client  kubernetes.Interface
-	options informerOptions
+	options informer.Options
 }
 
 // router is the factory as the group accessors see it. What they pass as newFunc is known, and can be replaced.
@@ -48,36 +48,38 @@ type router struct{ *factory }
 
 func (r router) InformerFor(object runtime.Object, _ internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
 	return r.SharedInformerFactory.InformerFor(object, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		return r.scope.newTypedInformer(generated.BuiltIn()[reflect.TypeOf(object)], r.client, resync, r.options.tweak)
+		return informer.New(r.scope.driver, typedSpec(object, generated.BuiltIn()[reflect.TypeOf(object)], r.client, resync, r.options, nil))
 	})
 }
 
-func (s *Scope) newTypedInformer(kind generated.Kind, clientset any, resync time.Duration, tweak func(*metav1.ListOptions)) *informer {
+// typedSpec describes the informer for one kind of a generated clientset. adopted is the generated factory, or nil.
+func typedSpec(example runtime.Object, kind generated.Kind, clientset any, resync time.Duration, options informer.Options, adopted any) informer.Spec {
 	client := kind.Client(clientset)
-	return s.newInformer(spec{
-		resource: client.Resource, listWatch: client.ListWatch,
-		namespaced: func() (bool, error) { return kind.Namespaced, nil },
-		resync:     resync, informerOptions: informerOptions{tweak: tweak},
-	})
-}
-
-func byNamespace() cache.Indexers {
-	return cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+	options.Example, options.Unthrottled = reflect.New(reflect.TypeOf(example).Elem()).Interface().(runtime.Object), client.Unthrottled()
+	spec := informer.Spec{
+		Options: options, Resource: client.Resource.GroupResource(), ListWatch: client.ListWatch, Unavailable: unavailable,
+		Namespaced: func() (bool, error) { return kind.Namespaced, nil },
+		Relay:      cache.SharedIndexInformerOptions{ResyncPeriod: resync},
+	}
+	if adopted != nil {
+		generated.Identify(&spec.Relay, adopted, client.Resource)
+	}
+	return spec
 }
 
 // InformerFor uses a caller's newFunc only where a cluster-wide watch is right, as there is no
 // telling what it watches. Otherwise the informer makes no request, never syncs, and says why.
 func (f *factory) InformerFor(object runtime.Object, newFunc internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
 	return f.SharedInformerFactory.InformerFor(object, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		if kind, known := generated.BuiltIn()[reflect.TypeOf(object)]; f.scope.all || known && !kind.Namespaced {
+		if kind, known := generated.BuiltIn()[reflect.TypeOf(object)]; f.scope.ClusterWide() || known && !kind.Namespaced {
 			return newFunc(f.client, resync)
 		}
-		const refusal = feed.Plain("InformerFor cannot confine a newFunc to the scope's namespaces: use the factory's accessors or informers.NewInformer")
-		f.scope.setProblem(problemKey{subject: fmt.Sprintf("%T", object)}, refusal)
+		const refusal = listwatch.PublicError("InformerFor cannot confine a newFunc to the scope's namespaces: use the factory's accessors or informers.NewInformer")
+		f.scope.driver.SetProblem(nil, fmt.Sprintf("%T", object), refusal)
 		return cache.NewSharedIndexInformer(&cache.ListWatch{
 			ListFunc:  func(metav1.ListOptions) (runtime.Object, error) { return nil, refusal },
 			WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return nil, refusal },
-		}, object, resync, byNamespace())
+		}, object, resync, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	})
 }
 
@@ -86,8 +88,8 @@ func (f *factory) ForResource(resource schema.GroupVersionResource) (clientinfor
 	if object == nil {
 		return nil, fmt.Errorf("no informer found for %v", resource)
 	}
-	informer := router{f}.InformerFor(object, nil)
-	return genericInformer{informer, cache.NewGenericLister(informer.GetIndexer(), resource.GroupResource())}, nil
+	shared := router{f}.InformerFor(object, nil)
+	return genericInformer{shared, cache.NewGenericLister(shared.GetIndexer(), resource.GroupResource())}, nil
 }
 
 type genericInformer struct {
@@ -98,19 +100,19 @@ type genericInformer struct {
 func (g genericInformer) Informer() cache.SharedIndexInformer { return g.informer }
 func (g genericInformer) Lister() cache.GenericLister         { return g.lister }
 
-// refusingClient is what the stock factory gets. Only an accessor that a newer client-go has
-// added, and that we therefore cannot route, would use it: for a cluster-wide watch.
-func refusingClient() kubernetes.Interface {
+const errUnrouted = listwatch.PublicError("nsinformer cannot route this API group's accessor: call the factory's ForResource for the resource first")
+
+// refusingClient is what a stock factory gets. It would use that only for an informer that we could not
+// make in its place, such as that of an accessor which a newer client-go has added: for a cluster-wide watch.
+func refusingClient(why error) *rest.RESTClient {
 	content := rest.ClientContentConfig{
 		GroupVersion: schema.GroupVersion{Version: "v1"},
 		Negotiator:   runtime.NewClientNegotiator(scheme.Codecs.WithoutConversion(), schema.GroupVersion{}),
 	}
-	client, _ := rest.NewRESTClient(&url.URL{}, "", content, nil, &http.Client{Transport: refuse{}}) // cannot fail
-	return kubernetes.New(client)
+	client, _ := rest.NewRESTClient(&url.URL{}, "", content, nil, &http.Client{Transport: refuse{why}}) // cannot fail
+	return client
 }
 
-type refuse struct{}
+type refuse struct{ why error }
 
-func (refuse) RoundTrip(*http.Request) (*http.Response, error) {
-	return nil, errors.New("nsinformer cannot route this API group's accessor: call the factory's ForResource for the resource first")
-}
+func (r refuse) RoundTrip(*http.Request) (*http.Response, error) { return nil, r.why }

@@ -67,7 +67,7 @@ func TestEveryAccessorIsConfinedOrFailsLoudly(t *testing.T) {
 	var routed []interface{ HasSynced() bool }
 	unrouted := map[string]*journal{}
 	accessors(reflect.ValueOf(&factory).Elem(), "", func(path string, informer cache.SharedIndexInformer) {
-		if reflect.TypeOf(informer.GetStore()).Elem().PkgPath() == reflect.TypeFor[informers.Scope]().PkgPath() {
+		if strings.Contains(reflect.TypeOf(informer.GetStore()).Elem().PkgPath(), "nsinformer") {
 			routed = append(routed, informer)
 			return
 		}
@@ -199,4 +199,15 @@ func TestKindLeftOutOfAdoptMakesNoRequest(t *testing.T) {
 		assert.ErrorContains(c, *failure.Load(), "informers.Adopt")
 	})
 	assert.Empty(t, user.Requests("secrets"))
+}
+
+func TestCustomResyncOfOtherFactories(t *testing.T) {
+	t.Parallel()
+	scope := fakeScope(t)
+	factory := informers.NewDynamicSharedInformerFactory(scope, dynamicfake.NewSimpleDynamicClient(scheme.Scheme, fakeObjects()...), 0,
+		informers.WithCustomResyncConfig(map[metav1.Object]time.Duration{&corev1.ConfigMap{}: time.Second, &metav1.PartialObjectMetadata{}: time.Second}))
+	events := watchEvents(t, factory.ForResource(configMaps).Informer())
+	start(t, factory)
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, events.all(), "resync b/two=1") })
+	assert.Contains(t, strings.Join(scope.Status().Problems, ""), "the key names no kind")
 }

@@ -57,7 +57,7 @@ func newTrial(t *testing.T, plane *controlplane.Plane) *trial {
 	tr := &trial{T: t, user: user, tenants: []string{user.Bound(), user.Bound(), user.Bound()}, config: user.Config()}
 	tr.set = namespaces.NewSet(tr.tenants...)
 	for _, namespace := range tr.tenants {
-		seed(t, plane.Admin, namespace, "one", "0")
+		put(t, plane.Admin, namespace, "one", "0")
 	}
 	tr.proxy = testbed.NewProxy(t, tr.config)
 	tr.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -155,7 +155,7 @@ func TestCompaction(t *testing.T) {
 	plane := testbed.Own(t, controlplane.Options{Flags: map[string]string{"etcd-compaction-interval": "1s", "watch-cache-sizes": "configmaps#0"}})
 	tr := newTrial(t, plane)
 	a := tr.tenants[0]
-	seed(t, plane.Admin, a, "doomed", "0")
+	put(t, plane.Admin, a, "doomed", "0")
 	tr.start()
 	tr.inject(func(*http.Request) (*http.Response, error) { return respond(http.StatusServiceUnavailable), nil })
 	tr.proxy.Reset()
@@ -281,7 +281,7 @@ func TestBadTenantsAreParkedAlone(t *testing.T) {
 	tr := newTrial(t, testbed.Shared(t))
 	tr.options.LoadDeadline = 2 * time.Second
 	bad := []string{tr.user.Bound(), tr.user.Bound()}
-	for i := range 20 { // more than there are pacing slots
+	for i := range 60 { // they hang, and must give way
 		bad = append(bad, fmt.Sprintf("hung-%d", i))
 	}
 	require.NoError(t, tr.set.Add(bad...))
@@ -360,4 +360,41 @@ func TestBlockedHandlerHoldsUpNobody(t *testing.T) {
 	require.NoError(t, tr.scope.WaitActive(t.Context(), passing))
 	tr.set.Remove(passing)
 	tr.converges()
+}
+
+func TestTimeoutOfTheClientEndsAHungList(t *testing.T) {
+	eachEntry(t, entries, func(t *testing.T, build entry) {
+		tr := newTrial(t, testbed.Shared(t))
+		tr.config.Timeout = 5 * time.Second
+		tr.inject(func(r *http.Request) (*http.Response, error) {
+			if !strings.HasSuffix(r.URL.Path, "/configmaps") {
+				return nil, nil
+			}
+			tr.fault.Store(nil)
+			_, limited := r.Context().Deadline()
+			assert.True(t, limited || r.Cancel != nil, "the time-out does not apply") //nolint:staticcheck // http.Client uses it for a transport that it does not know
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		})
+		scope := newScope(t, tr.config, namespaces.Static(tr.tenants[0]), informers.ScopeOptions{})
+		informer := build(t, request{scope: scope, config: tr.config, resource: configMaps})
+		informer.start(t)
+		awaitKeys(t, informer, tr.tenants[0]+"/one")
+	})
+}
+
+func TestLargeNamespaceIsPaged(t *testing.T) {
+	t.Parallel()
+	user := newUser(t)
+	a, config := user.Bound(), user.Config()
+	for i := range 501 {
+		_, err := user.Plane.Admin.CoreV1().ConfigMaps(a).Create(t.Context(), configMap(a, strconv.Itoa(i), "1"), metav1.CreateOptions{})
+		require.NoError(t, err)
+	}
+	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{})
+	informer := entries["typed"](t, request{scope: scope, config: config, resource: configMaps})
+	informer.start(t)
+	awaitSync(t, informer)
+	assert.Len(t, informer.GetStore().List(), 501)
+	assert.Len(t, user.Requests("continue="), 1)
 }

@@ -72,6 +72,17 @@ func (n *tenancy) deleteNamespace() {
 	})
 }
 
+// finishDeleting removes the finalizer as the controller, and waits until the namespace is gone.
+func (n *tenancy) finishDeleting() {
+	_, err := n.client.CoreV1().ConfigMaps(n.namespace).Patch(n.Context(), "one", types.MergePatchType,
+		[]byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	require.NoError(n, err)
+	testbed.Eventually(n, func(c *assert.CollectT) {
+		_, err := n.admin.CoreV1().Namespaces().Get(n.Context(), n.namespace, metav1.GetOptions{})
+		assert.True(c, apierrors.IsNotFound(err), err)
+	})
+}
+
 func TestHoldBinding(t *testing.T) {
 	t.Parallel()
 	plane := testbed.Own(t, controlplane.Options{Controllers: []string{"namespace"}})
@@ -90,13 +101,7 @@ func TestHoldBinding(t *testing.T) {
 			assert.Greater(c, n.scope.Status().Probes, probes+2)
 		})
 		assert.True(n, n.scope.Active(n.namespace))
-		_, err := n.client.CoreV1().ConfigMaps(n.namespace).Patch(n.Context(), "one", types.MergePatchType,
-			[]byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-		require.NoError(n, err)
-		testbed.Eventually(n, func(c *assert.CollectT) {
-			_, err := n.admin.CoreV1().Namespaces().Get(n.Context(), n.namespace, metav1.GetOptions{})
-			assert.True(c, apierrors.IsNotFound(err), err)
-		})
+		n.finishDeleting()
 	})
 	try("deleting the binding still revokes", true, func(n *tenancy) {
 		n.user.Revoke(n.namespace)
@@ -105,6 +110,17 @@ func TestHoldBinding(t *testing.T) {
 	try("a namespace that is no longer wanted is released", true, func(n *tenancy) {
 		n.set.Remove(n.namespace)
 		n.awaitFinalizers()
+	})
+	try("a Terminating namespace keeps its hold while it is out", true, func(n *tenancy) {
+		n.deleteNamespace()
+		n.set.Remove(n.namespace)
+		testbed.Eventually(n, func(c *assert.CollectT) { // the hold has looked at the binding, and let it be
+			assert.NotEmpty(c, n.user.Requests("GET", "/rolebindings/"+n.user.Name))
+		})
+		require.NoError(n, n.set.Add(n.namespace))
+		require.NoError(n, n.scope.WaitActive(n.Context(), n.namespace))
+		n.awaitFinalizers(informers.HoldFinalizer)
+		n.finishDeleting()
 	})
 	try("without the hold, status explains the blockage", false, func(n *tenancy) {
 		n.deleteNamespace()

@@ -39,14 +39,24 @@ func (s *Scope) StatusHandler() http.Handler {
 func (s Status) writeTable(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	if s.ClusterWide {
+	switch {
+	case s.ClusterWide:
 		fmt.Fprintln(table, "All namespaces are watched, cluster-wide.")
-	} else {
+	case s.NoneWanted:
+		fmt.Fprintln(table, "No namespace is wanted.")
+	default:
 		fmt.Fprintln(table, "NAMESPACE\tSTATE\tFOR\tREASON\tMESSAGE\tFIX")
 	}
 	for _, n := range s.Namespaces {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Namespace, n.State, duration.HumanDuration(time.Since(n.Since)),
 			n.Reason, oneLine(n.Message), cmp.Or(oneLine(n.Fix), "-"))
+	}
+	if s.OthersSleep {
+		fmt.Fprintln(table, "All other namespaces are sleeping.")
+	}
+	if s.Share != nil {
+		fmt.Fprintf(table, "Replica %s of group %s has %d namespaces. Members: %s\n",
+			oneLine(s.Share.Identity), s.Share.Group, len(s.Namespaces), oneLine(strings.Join(s.Share.Members, ", ")))
 	}
 	if len(s.Unsynced) > 0 {
 		fmt.Fprintln(table, "Not synced:", strings.Join(s.Unsynced, ", "))

@@ -63,7 +63,7 @@ func TestObjectsCreatedWhileLabellingGetOneAdd(t *testing.T) {
 
 func TestLabelFlapsUnderLoad(t *testing.T) {
 	labelled(t, func(t *testing.T, user *testbed.User, a, b string, informer subject, label func(string, bool)) {
-		replayed := &replica{objects: map[string]int{}, newest: map[string]int{}}
+		replayed := newReplica(func(metav1.Object) bool { return true })
 		_, err := informer.AddEventHandler(replayed)
 		require.NoError(t, err)
 		events := watchEvents(t, informer)
@@ -86,8 +86,8 @@ func TestLabelFlapsUnderLoad(t *testing.T) {
 			assert.Empty(c, replayed.faults)
 		})
 		all := strings.Join(events.all(), "\n")
-		assert.Contains(t, all, "withdrawn "+a)
-		assert.NotRegexp(t, "delete|missed|withdrawn "+b, all)
+		assert.Contains(t, all, "initial "+a, "a return looks like a start")
+		assert.NotRegexp(t, "delete|missed|withdrawn", all)
 		assert.Len(t, user.Requests(b+"/configmaps"), 2, "the other tenant noticed nothing")
 	})
 }

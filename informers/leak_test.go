@@ -67,11 +67,11 @@ func TestNothingOutlivesARemovalOrAShutdown(t *testing.T) {
 		})
 		awaitSync(t, informer)
 		assert.EqualValues(t, 2, open.Load())
-		assert.Contains(t, goroutines(user.Name), "feed.(*Feed).Run")
+		assert.Contains(t, goroutines(user.Name), "listwatch.(*Loop).Run")
 
 		set.Remove(a, b, "missing")
 		testbed.Eventually(t, func(c *assert.CollectT) {
-			assert.NotRegexp(c, `internal/feed|pkg/watch|http2`, goroutines(user.Name))
+			assert.NotRegexp(c, `internal/listwatch|pkg/watch|http2`, goroutines(user.Name))
 			assert.Zero(c, open.Load())
 		})
 

@@ -61,16 +61,6 @@ func put(t testing.TB, client kubernetes.Interface, namespace, name, value strin
 	}
 }
 
-// seed is put for an object that a first list must show. That may come from the server's cache, so it waits for it.
-func seed(t testing.TB, admin kubernetes.Interface, namespace, name, value string) {
-	t.Helper()
-	put(t, admin, namespace, name, value)
-	testbed.Eventually(t, func(c *assert.CollectT) {
-		_, err := admin.CoreV1().ConfigMaps(namespace).Get(t.Context(), name, metav1.GetOptions{ResourceVersion: "0"})
-		assert.NoError(c, err)
-	})
-}
-
 func putSecret(t testing.TB, client kubernetes.Interface, namespace, name string) {
 	t.Helper()
 	_, err := client.CoreV1().Secrets(namespace).Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})

@@ -10,13 +10,13 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -36,16 +36,19 @@ type model struct {
 	*testing.T
 	random  *rand.Rand
 	server  *simulation
-	set     *namespaces.Set
+	options informers.ScopeOptions
+	report  func(namespaces.Change)
 	scope   *informers.Scope
 	fence   http.RoundTripper
 	trace   []string
 	running map[string]*modelled // by resource; "pods" is optional
 
-	wanted    map[string]bool
-	denied    map[place]bool
-	wasActive map[string]bool
-	// excused namespaces have had a true cause to become inactive since they were last seen settled.
+	wanted, deleted map[string]bool
+	faults          map[place]error // a 403 or a 503
+	unserved        map[string]bool // by resource
+	everUnserved    map[string]bool
+	wasActive       map[string]bool
+	// excused namespaces have had a true cause to become inactive.
 	excused map[string]bool
 }
 
@@ -56,32 +59,15 @@ type modelled struct {
 	newest   map[string]int // the highest version that the store has shown of each key
 }
 
-// A replica is a handler that replays its events.
-type replica struct {
-	mu      sync.Mutex
-	objects map[string]int
-	newest  map[string]int
-	faults  []string
-}
+// poison makes the informers' transform reject an object.
+func poison(object *corev1.ConfigMap) { object.Data = map[string]string{"poisoned": ""} }
 
-func (r *replica) apply(obj any, wantKnown, keep bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
+func rejectPoisoned(obj any) (any, error) {
+	if obj.(*corev1.ConfigMap).Data != nil {
+		return nil, errors.New("poisoned")
 	}
-	key, version := cache.MetaObjectToName(obj.(*corev1.ConfigMap)).String(), versionOf(obj)
-	if _, known := r.objects[key]; known != wantKnown || version < r.newest[key] {
-		r.faults = append(r.faults, fmt.Sprintf("%s at %d: known %t, newest %d", key, version, known, r.newest[key]))
-	}
-	if r.objects[key], r.newest[key] = version, version; !keep {
-		delete(r.objects, key)
-	}
+	return obj, nil
 }
-
-func (r *replica) OnAdd(obj any, _ bool) { r.apply(obj, false, true) }
-func (r *replica) OnUpdate(_, obj any)   { r.apply(obj, true, true) }
-func (r *replica) OnDelete(obj any)      { r.apply(obj, true, false) }
 
 func TestModel(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(*sequences) && !t.Failed(); seed++ {
@@ -90,15 +76,20 @@ func TestModel(t *testing.T) {
 			defer time.Sleep(time.Minute) // slow lists end; the bubble fails if anything else is left
 			defer cancel()
 			m := &model{
-				T: t, random: rand.New(rand.NewPCG(seed, 0)), server: newSimulation(seed), set: namespaces.NewSet("a", "b"),
+				T: t, random: rand.New(rand.NewPCG(seed, 0)), server: newSimulation(seed),
 				trace: []string{fmt.Sprintf("-model.seed=%d", seed)}, running: map[string]*modelled{},
-				wanted: map[string]bool{"a": true, "b": true}, denied: map[place]bool{}, wasActive: map[string]bool{}, excused: map[string]bool{},
+				wanted: map[string]bool{"a": true, "b": true}, deleted: map[string]bool{}, faults: map[place]error{},
+				unserved: map[string]bool{}, everUnserved: map[string]bool{}, wasActive: map[string]bool{}, excused: map[string]bool{},
 			}
-			m.server.lagging = true
+			if m.options.RequireAll = seed%5 == 4; seed%3 == 2 {
+				m.options.Rules = declared
+			}
+			m.server.lagging, m.server.webhook = true, seed%4 == 3
 			config := m.server.config()
 			var err error
-			m.scope, err = informers.NewScope(ctx, config, m.set, informers.ScopeOptions{})
+			m.scope, err = informers.NewScope(ctx, config, tap{namespaces.Static("a", "b"), &m.report}, m.options)
 			require.NoError(t, err)
+			synctest.Wait()
 			m.fence = config.WrapTransport(m.server)
 			m.toggle("configmaps")
 			for range 40 {
@@ -106,10 +97,9 @@ func TestModel(t *testing.T) {
 				m.check()
 			}
 			m.settle()
-			for at := range m.denied {
-				m.allow(at, true)
-			}
+			m.mend()
 			m.settle()
+			m.must(len(m.scope.Status().Unsynced)+len(m.scope.Status().Problems) == 0, "all is mended, but %+v", m.scope.Status())
 		})
 	}
 }
@@ -125,26 +115,28 @@ func (m *model) step() {
 	name := string(rune('x' + m.random.IntN(2)))
 	period := time.Duration(m.random.IntN(8000)) * time.Millisecond
 	sleep := func() { time.Sleep(period) }
-	write := func() { m.server.write(at, name, watch.Modified) }
+	write := func(changes ...func(*corev1.ConfigMap)) {
+		if !m.deleted[at.namespace] && !m.unserved[at.resource] {
+			m.server.write(at, name, watch.Modified, changes...)
+		}
+	}
 	actions := []struct {
 		name   string
 		weight int
 		do     func()
 	}{
-		{"write", 8, write},
+		{"write", 8, func() { write() }},
+		{"write what the transform rejects", 1, func() { m.excuse(at.namespace); write(poison) }},
 		{"delete", 2, func() { m.server.write(at, name, watch.Deleted) }},
 		{"sleep", 6, sleep},
 		{"blink", 3, func() { time.Sleep(period / 20) }},
 		{"want or unwant", 3, func() { m.want(at.namespace, !m.wanted[at.namespace]) }},
-		{"re-create", 1, func() {
-			m.want(at.namespace, false)
-			for _, resource := range simulated {
-				m.server.write(place{at.namespace, resource}, "x", watch.Deleted)
-				m.server.write(place{at.namespace, resource}, "y", watch.Deleted)
-			}
-			m.want(at.namespace, true)
-		}},
-		{"grant or revoke", 3, func() { m.allow(at, m.denied[at]) }},
+		{"delete the namespace", 1, func() { m.deleteNamespace(at.namespace) }},
+		{"grant or revoke", 3, func() { m.toggleFault(at, errForbidden) }},
+		{"grant or revoke the declared rules", 1, func() { m.toggleFault(place{at.namespace, "endpoints"}, errForbidden) }},
+		{"start or end a tenant's 503s", 1, func() { m.toggleFault(at, errUnavailable) }},
+		{"install or remove a kind", 1, func() { m.serve(at.resource, m.unserved[at.resource]) }},
+		{"wait out a deadline", 1, func() { time.Sleep(35 * time.Second) }},
 		{"start or stop", 3, func() { m.toggle(at.resource) }},
 		{"add or remove a handler", 2, func() { m.toggleHandler(at.resource) }},
 		{"drop a watch", 2, func() { m.server.drop(func(other place) bool { return other == at }) }},
@@ -175,22 +167,92 @@ func (m *model) step() {
 	}
 }
 
-func (m *model) want(namespace string, wanted bool) {
-	if m.wanted[namespace] = wanted; wanted {
-		require.NoError(m, m.set.Add(namespace))
-	} else {
-		m.excused[namespace] = true
-		m.set.Remove(namespace)
+func (m *model) excuse(namespace string) {
+	for _, other := range tenants {
+		m.excused[other] = m.excused[other] || other == namespace || m.options.RequireAll
 	}
 }
 
-func (m *model) allow(at place, allowed bool) {
-	if m.denied[at] = !allowed; allowed {
-		m.server.fail(at, nil)
+func (m *model) want(namespace string, wanted bool) {
+	if m.wanted[namespace] = wanted; wanted {
+		m.deleted[namespace] = false
+		m.report(namespaces.Change{Added: []string{namespace}})
 	} else {
-		m.excused[at.namespace] = true
-		m.server.fail(at, errForbidden)
+		m.excuse(namespace)
+		m.report(namespaces.Change{Removed: []string{namespace}})
 	}
+}
+
+func (m *model) empty(at place) {
+	m.server.write(at, "x", watch.Deleted)
+	m.server.write(at, "y", watch.Deleted)
+}
+
+func (m *model) deleteNamespace(namespace string) {
+	for _, resource := range simulated {
+		m.empty(place{namespace, resource})
+	}
+	change := namespaces.Change{Deleted: []string{namespace}}
+	if m.wanted[namespace] {
+		change.Removed = change.Deleted
+	}
+	m.excuse(namespace)
+	m.wanted[namespace], m.deleted[namespace] = false, true
+	m.report(change)
+}
+
+func (m *model) toggleFault(at place, fault error) {
+	if m.faults[at] != nil {
+		delete(m.faults, at)
+	} else {
+		m.faults[at] = fault
+		m.excuse(at.namespace)
+	}
+	m.applyFaults(at)
+}
+
+func (m *model) applyFaults(at place) {
+	fault := m.faults[at]
+	if fault == nil && m.unserved[at.resource] {
+		fault = errUnserved
+	}
+	m.server.fail(at, fault)
+}
+
+func (m *model) serve(resource string, served bool) {
+	m.unserved[resource], m.everUnserved[resource] = !served, true
+	m.excuse("") // a new namespace that no informer can load is parked, which matters to RequireAll
+	for _, namespace := range tenants {
+		if at := (place{namespace, resource}); !served {
+			m.empty(at)
+		}
+		m.applyFaults(place{namespace, resource})
+	}
+	m.server.drop(func(at place) bool { return at.resource == resource })
+}
+
+func (m *model) mend() {
+	m.trace = append(m.trace, "mend")
+	for at := range m.faults {
+		m.toggleFault(at, nil)
+	}
+	for _, resource := range simulated {
+		if m.unserved[resource] {
+			m.serve(resource, true)
+		}
+		for _, namespace := range tenants {
+			for _, name := range m.poisoned(place{namespace, resource}) {
+				m.server.write(place{namespace, resource}, name, watch.Modified)
+			}
+		}
+	}
+}
+
+func (m *model) poisoned(at place) []string {
+	return slices.DeleteFunc([]string{"x", "y"}, func(name string) bool {
+		object := m.server.object(at, name)
+		return object == nil || object.Data == nil
+	})
 }
 
 func (m *model) toggle(resource string) {
@@ -202,7 +264,7 @@ func (m *model) toggle(resource string) {
 		return
 	}
 	ctx, stop := context.WithCancel(m.Context())
-	i := &modelled{m.server.informer(m.scope, resource), stop, map[cache.ResourceEventHandlerRegistration]*replica{}, map[string]int{}}
+	i := &modelled{m.server.informer(m.scope, resource, informers.WithTransform(rejectPoisoned)), stop, map[cache.ResourceEventHandlerRegistration]*replica{}, map[string]int{}}
 	if resource == "pods" {
 		require.NoError(m, m.scope.Optional(i))
 	}
@@ -217,7 +279,10 @@ func (m *model) toggleHandler(resource string) {
 		return
 	}
 	if len(i.replicas) < 2 {
-		r := &replica{objects: map[string]int{}, newest: map[string]int{}}
+		r := newReplica(func(deleted metav1.Object) bool {
+			now := m.server.object(place{deleted.GetNamespace(), resource}, deleted.GetName())
+			return now != nil && now.UID == deleted.GetUID()
+		})
 		registration, err := i.AddEventHandler(r)
 		require.NoError(m, err)
 		i.replicas[registration] = r
@@ -234,67 +299,4 @@ func (i *modelled) contents() map[string]int {
 		versions[cache.MetaObjectToName(obj.(*corev1.ConfigMap)).String()] = versionOf(obj)
 	}
 	return versions
-}
-
-// check holds after every step.
-func (m *model) check() {
-	synctest.Wait()
-	for _, namespace := range tenants {
-		active := m.scope.Active(namespace)
-		m.must(!active || m.wanted[namespace], "%s is active but not wanted", namespace)
-		if m.wasActive[namespace] && !active {
-			m.must(m.excused[namespace], "%s was withdrawn without a cause", namespace)
-			request, _ := http.NewRequest(http.MethodDelete, "/api/v1/namespaces/"+namespace+"/pods/x", nil)
-			_, err := m.fence.RoundTrip(request) //nolint:bodyclose // there must be no response
-			m.must(errors.As(err, new(*informers.FencedError)), "%s was withdrawn without a fence", namespace)
-		}
-		m.wasActive[namespace] = active
-		for resource, i := range m.running {
-			held := m.scope.Holds(i, namespace)
-			m.must(active || !held, "%s holds inactive %s", resource, namespace)
-			m.must(held || !active || resource == "pods" || !i.HasSynced(), "synced %s lacks active %s", resource, namespace)
-		}
-	}
-	for resource, i := range m.running {
-		contents := i.contents()
-		m.must(len(contents) == len(i.GetStore().ListKeys()), "%s lists other keys than objects", resource)
-		for key, version := range contents {
-			m.must(m.scope.Active(key[:1]), "%s shows %s of an inactive namespace", resource, key)
-			m.must(version >= i.newest[key], "%s: %s went back in time", resource, key)
-			i.newest[key] = version
-		}
-		for _, r := range i.replicas {
-			r.mu.Lock()
-			replayed, faults := maps.Clone(r.objects), slices.Clone(r.faults)
-			r.mu.Unlock()
-			m.must(len(faults) == 0, "%s: impossible events: %v", resource, faults)
-			m.must(!i.HasSynced() || maps.Equal(replayed, contents), "%s: events replay to %v, but the store has %v", resource, replayed, contents)
-		}
-	}
-}
-
-// settle lets time pass, after which the caches must be the truth.
-func (m *model) settle() {
-	m.trace = append(m.trace, "settle")
-	m.server.change(func() { m.server.latency = 0 })
-	time.Sleep(40 * time.Second)
-	m.check()
-	for _, namespace := range tenants {
-		allowed := m.wanted[namespace] && len(m.running) > 0
-		for resource := range m.running {
-			allowed = allowed && !m.denied[place{namespace, resource}]
-		}
-		m.must(!allowed || m.scope.Active(namespace), "%s is wanted and allowed, but %+v", namespace, m.scope.NamespaceStatus(namespace))
-		for resource, i := range m.running {
-			at := place{namespace, resource}
-			held := m.scope.Holds(i, namespace)
-			m.must(held == (m.scope.Active(namespace) && !m.denied[at]), "%s holds %s: %t", resource, namespace, held)
-			contents := i.contents()
-			maps.DeleteFunc(contents, func(key string, _ int) bool { return key[:1] != namespace })
-			m.must(!held || maps.Equal(contents, m.server.truth(at)), "%v has %v, but the server has %v", at, contents, m.server.truth(at))
-		}
-	}
-	if !slices.Contains(slices.Collect(maps.Values(m.denied)), true) {
-		m.must(len(m.scope.Status().Unsynced) == 0, "unsynced with all rights")
-	}
 }

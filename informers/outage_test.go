@@ -8,16 +8,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 
-var errUnavailable = apierrors.NewServiceUnavailable("down")
-
-func TestKindThatFailsEverywhereNeitherSyncsNorHoldsUpNamespaces(t *testing.T) {
+func TestKindThatFailsEverywhereHoldsUpNoNamespace(t *testing.T) {
 	for name, start := range map[string]func(*bench, string) cache.SharedIndexInformer{"optional": (*bench).startOptional, "late": (*bench).start} {
 		t.Run(name, func(t *testing.T) {
 			onBench(t, informers.ScopeOptions{}, func(b *bench) {
@@ -29,7 +26,9 @@ func TestKindThatFailsEverywhereNeitherSyncsNorHoldsUpNamespaces(t *testing.T) {
 				require.NoError(b, b.set.Add("c"))
 				pass(time.Hour)
 				b.shows(healthy, "a/x", "b/x", "c/x")
-				assert.False(b, failing.HasSynced(), "never synced but empty")
+				assert.Equal(b, name == "optional", failing.HasSynced(), "a required one never syncs empty")
+				_, _, err := failing.GetStore().GetByKey("a/x")
+				require.ErrorAs(b, err, new(*informers.UnavailableError))
 
 				for _, namespace := range tenants {
 					b.fail(place{namespace, "pods"}, nil)

@@ -3,10 +3,8 @@ package informers_test
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,7 +28,7 @@ func TestRoleBindingsSuffice(t *testing.T) {
 		a, b, unbound, listOnly := user.Bound(), user.Bound(), user.Unbound(), user.Unbound()
 		user.GrantRules(listOnly, testbed.Rule("", "configmaps", "list"))
 		for _, namespace := range []string{a, b, unbound, listOnly} {
-			seed(t, user.Plane.Admin, namespace, "one", "1")
+			put(t, user.Plane.Admin, namespace, "one", "1")
 		}
 		config := user.Config()
 		scope := newScope(t, config, namespaces.Static(a, b, unbound, listOnly, "missing"), informers.ScopeOptions{})
@@ -50,8 +48,10 @@ func TestRoleBindingsSuffice(t *testing.T) {
 		events := watchEvents(t, informer)
 		user.Grant(unbound)
 		user.Revoke(b)
-		events.await(t, "initial "+a+"/one=1", "initial "+b+"/one=1", "add "+unbound+"/one=1", "withdrawn "+b+"/one=1")
+		events.await(t, "initial "+a+"/one=1", "initial "+b+"/one=1", "add "+unbound+"/one=1")
 		awaitReason(t, scope, b, informers.StateParked, informers.ReasonDenied)
+		awaitKeys(t, informer, a+"/one", unbound+"/one")
+		assert.Len(t, events.all(), 3, "a withdrawal sends handlers nothing")
 		assert.Len(t, user.Requests("/"+a+"/configmaps"), 2, "others' changes cost a namespace no request")
 		assert.Equal(t, user.Requests("configmaps"), user.Requests("/api/v1/namespaces/", "/configmaps"), "nothing at cluster scope")
 	})
@@ -172,7 +172,7 @@ func TestWritesAreFencedAcrossAWithdrawal(t *testing.T) {
 	awaitReason(t, scope, a, informers.StatePending, informers.ReasonDraining)
 }
 
-func TestReturningNamespaceIsReadConsistentlyAndUnfenced(t *testing.T) {
+func TestEveryFirstListIsConsistentAndAReturnUnfences(t *testing.T) {
 	t.Parallel()
 	user := newUser(t)
 	a := user.Bound()
@@ -183,7 +183,8 @@ func TestReturningNamespaceIsReadConsistentlyAndUnfenced(t *testing.T) {
 	set.Remove(a)
 	require.NoError(t, set.Add(a))
 	require.NoError(t, scope.WaitActive(t.Context(), a))
-	assert.Contains(t, user.Requests(), "GET /api/v1/namespaces/"+a+"/configmaps", "a list without a version")
+	assert.Len(t, user.Requests("/configmaps?limit=500"), 2)
+	assert.Empty(t, user.Requests("/configmaps?limit=500", "resourceVersion"), "both lists are without a version")
 	put(t, kubernetes.NewForConfigOrDie(config), a, "one", "1")
 }
 
@@ -214,26 +215,14 @@ func TestDeclaredRulesParkAHalfGrantedNamespace(t *testing.T) {
 func TestForbiddenRequestsPromptACheckWithinTheBudget(t *testing.T) {
 	t.Parallel()
 	user := newUser(t)
-	a := user.Bound()
-	// Regular reviews fail, so only a hint can lead to the withdrawal.
-	var hinted atomic.Bool
-	config := user.Config()
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return testbed.RoundTripper(func(r *http.Request) (*http.Response, error) {
-			if strings.Contains(r.URL.Path, "selfsubject") && !hinted.Load() {
-				return respond(http.StatusInternalServerError), nil
-			}
-			return next.RoundTrip(r)
-		})
-	})
-	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{})
+	a, config := user.Bound(), user.Config()
+	// Nothing polls and nothing changes, so only a 403 can lead to the withdrawal.
+	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{PollQPS: -1})
 	entries["typed"](t, request{scope: scope, config: config, resource: configMaps}).start(t)
 	require.NoError(t, scope.WaitActive(t.Context(), a))
 	user.Revoke(a)
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, scope.Status().Probes) })
-	assert.True(t, scope.Active(a), "a failed review withdraws nothing")
+	require.Zero(t, scope.Status().Probes)
 
-	hinted.Store(true)
 	began, client := time.Now(), kubernetes.NewForConfigOrDie(config)
 	var wg sync.WaitGroup
 	for range 4 {
@@ -270,22 +259,24 @@ func TestThrottledClientIsLeftToTheController(t *testing.T) {
 }
 
 func TestRoleForOneNameIsEnough(t *testing.T) {
-	t.Parallel()
-	rule := testbed.Rule("", "configmaps", "list,watch")
-	rule.ResourceNames = []string{"one"}
-	user := testbed.NewUser(t, testbed.Shared(t), rule)
-	a, config := user.Bound(), user.Config()
-	put(t, user.Plane.Admin, a, "one", "1")
-	scope := newScope(t, config, namespaces.Static(a), informers.ScopeOptions{})
-	informer := informers.NewSharedInformerFactory(scope, kubernetes.NewForConfigOrDie(config), 0,
-		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.FieldSelector = "metadata.name=one" })).Core().V1().ConfigMaps().Informer()
-	run(t, informer)
-	awaitKeys(t, informer, a+"/one")
-	testbed.Eventually(t, func(c *assert.CollectT) {
-		scope.Recheck(a)
-		assert.GreaterOrEqual(c, scope.Status().Probes, int64(3))
+	eachEntry(t, entries, func(t *testing.T, build entry) {
+		rule := testbed.Rule("", "configmaps", "list,watch")
+		rule.ResourceNames = []string{"one"}
+		user := testbed.NewUser(t, testbed.Shared(t), rule)
+		a, unbound, config := user.Bound(), user.Unbound(), user.Config()
+		put(t, user.Plane.Admin, a, "one", "1")
+		scope := newScope(t, config, namespaces.Static(a, unbound), informers.ScopeOptions{})
+		informer := build(t, request{scope: scope, config: config, resource: configMaps, name: "one"})
+		informer.start(t)
+		awaitKeys(t, informer, a+"/one")
+		assert.Contains(t, awaitReason(t, scope, unbound, informers.StateParked, informers.ReasonDenied).Fix, "on configmaps named one")
+		probes := scope.Status().Probes
+		testbed.Eventually(t, func(c *assert.CollectT) {
+			scope.Recheck(a)
+			assert.GreaterOrEqual(c, scope.Status().Probes, probes+4)
+		})
+		assert.Len(t, user.Requests(a+"/configmaps"), 2, "the reviews raised no doubt")
 	})
-	assert.Len(t, user.Requests("/configmaps"), 2, "the reviews raised no doubt")
 }
 
 func TestMissingRoleIsNamed(t *testing.T) {

@@ -33,27 +33,22 @@ func footprint() (heap, goroutines int) {
 
 // TestSoak is not parallel, as it weighs the whole process.
 func TestSoak(t *testing.T) {
-	window, passing, period, fence := 10, 40, 2*time.Second, 2*time.Second
+	window, passing, period, retention := 10, 40, 2*time.Second, 2*time.Second
 	if *fullSoak {
-		window, passing, period, fence = 500, 10000, 30*time.Minute, 30*time.Second
+		window, passing, period, retention = 500, 10000, 30*time.Minute, 30*time.Second
 	}
 	user, set := newUser(t), namespaces.NewSet()
 	plane, ctx := user.Plane, t.Context()
 	config, err := plane.User(user.Name) // it keeps no record of requests
 	require.NoError(t, err)
-	scope := newScope(t, config, set, informers.ScopeOptions{DrainPeriod: time.Second}.WithFencePeriod(fence))
+	scope := newScope(t, config, set, informers.ScopeOptions{DrainPeriod: time.Second}.WithRetention(retention))
 	typed := entries["typed"](t, request{scope: scope, config: config, resource: configMaps})
 	partial := entries["metadata"](t, request{scope: scope, config: config, resource: secrets})
-	var objects, events, deletions atomic.Int64
+	var events, deletions atomic.Int64
 	_, err = typed.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { events.Add(1); objects.Add(1) },
+		AddFunc:    func(any) { events.Add(1) },
 		UpdateFunc: func(_, _ any) { events.Add(1) },
-		DeleteFunc: func(obj any) {
-			events.Add(1)
-			if objects.Add(-1); !informers.IsWithdrawn(obj) {
-				deletions.Add(1)
-			}
-		},
+		DeleteFunc: func(any) { deletions.Add(1) },
 	})
 	require.NoError(t, err)
 	typed.start(t)
@@ -70,11 +65,10 @@ func TestSoak(t *testing.T) {
 	}
 	converge := func(first int) {
 		testbed.Eventually(t, func(c *assert.CollectT) {
-			require.Equal(c, window, scope.Records(), "no record outlives its fence")
+			require.Equal(c, window, scope.Records(), "no record outlives its retention")
 			require.EqualValues(c, 2*window, scope.Status().Watches)
 			require.Len(c, typed.GetStore().ListKeys(), window)
 			require.Len(c, partial.GetStore().ListKeys(), window)
-			require.EqualValues(c, window, objects.Load())
 		})
 		for i := first; i < first+window; i++ {
 			truth, err := plane.Admin.CoreV1().ConfigMaps(name(i)).Get(ctx, "one", metav1.GetOptions{})

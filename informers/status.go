@@ -1,14 +1,13 @@
 package informers
 
 import (
-	"cmp"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/nsinformer/nsinformer/internal/gate"
+	"github.com/nsinformer/nsinformer/internal/driver"
+	"github.com/nsinformer/nsinformer/internal/lifecycle"
 )
 
 // A State is where a namespace stands.
@@ -16,13 +15,15 @@ type State string
 
 const (
 	// StatePending is a wanted namespace that has no verdict yet.
-	StatePending = State(gate.Pending)
+	StatePending = State(lifecycle.Pending)
 	// StateActive is a namespace that is visible in the informers.
-	StateActive = State(gate.Active)
+	StateActive = State(lifecycle.Active)
 	// StateParked is a wanted namespace that is denied or keeps failing. It is retried.
-	StateParked = State(gate.Parked)
+	StateParked = State(lifecycle.Parked)
+	// StateSleeping is a wanted namespace that has none of the resources in ScopeOptions.OnDemand. It is no fault.
+	StateSleeping = State(lifecycle.Sleeping)
 	// StateRemoved is a namespace that the source does not want.
-	StateRemoved = State(gate.Removed)
+	StateRemoved = State(lifecycle.Removed)
 )
 
 // A Reason says why a namespace is in its State.
@@ -30,25 +31,29 @@ type Reason string
 
 const (
 	// ReasonWatching is an active namespace that is up to date.
-	ReasonWatching = Reason(gate.Watching)
-	// ReasonStale is an active namespace in which a list or watch is failing.
-	ReasonStale = Reason(gate.Stale)
+	ReasonWatching = Reason(lifecycle.Watching)
+	// ReasonStale is an active or sleeping namespace in which a list or watch is failing.
+	ReasonStale = Reason(lifecycle.Stale)
 	// ReasonPartial is an active namespace that lacks an informer which it can do without.
-	ReasonPartial = Reason(gate.Partial)
+	ReasonPartial = Reason(lifecycle.Partial)
 	// ReasonNoInformer is a pending namespace of a scope in which no informer runs.
-	ReasonNoInformer = Reason(gate.NoInformer)
+	ReasonNoInformer = Reason(lifecycle.NoInformer)
 	// ReasonLoading is a pending namespace that is being listed.
-	ReasonLoading = Reason(gate.Loading)
-	// ReasonDraining is a pending namespace that waits out ScopeOptions.DrainPeriod.
-	ReasonDraining = Reason(gate.Draining)
+	ReasonLoading = Reason(lifecycle.Loading)
+	// ReasonDraining is a pending namespace that waits out ScopeOptions.DrainPeriod, or a reconcile from before its withdrawal.
+	ReasonDraining = Reason(lifecycle.Draining)
 	// ReasonIncomplete is a pending namespace that ScopeOptions.RequireAll holds back.
-	ReasonIncomplete = Reason(gate.Incomplete)
+	ReasonIncomplete = Reason(lifecycle.Incomplete)
 	// ReasonDenied is a parked namespace that lacks rights, or does not exist.
-	ReasonDenied = Reason(gate.Denied)
+	ReasonDenied = Reason(lifecycle.Denied)
 	// ReasonFailing is a pending or parked namespace whose requests fail.
-	ReasonFailing = Reason(gate.Failing)
+	ReasonFailing = Reason(lifecycle.Failing)
+	// ReasonUnoccupied is a sleeping namespace.
+	ReasonUnoccupied = Reason(lifecycle.Unoccupied)
+	// ReasonDeleted is a removed namespace that the source saw deleted in the last hour.
+	ReasonDeleted = Reason(lifecycle.Deleted)
 	// ReasonNotWanted is a removed namespace.
-	ReasonNotWanted = Reason(gate.NotWanted)
+	ReasonNotWanted = Reason(lifecycle.NotWanted)
 )
 
 // A NamespaceStatus describes one namespace. It holds no object's contents.
@@ -67,8 +72,14 @@ type NamespaceStatus struct {
 
 // A Status describes a whole scope.
 type Status struct {
-	// ClusterWide is true if the source is namespaces.All. Namespaces is then empty.
+	// ClusterWide is true if each informer watches the whole cluster. Namespaces is then empty.
 	ClusterWide bool `json:"clusterWide"`
+	// OthersSleep is true for namespaces.All with OnDemand. Namespaces then has only those that are awake.
+	OthersSleep bool `json:"othersSleep,omitempty"`
+	// NoneWanted is true if the source has answered, and names no namespace.
+	NoneWanted bool `json:"noneWanted,omitempty"`
+	// Share is set if the source is namespaces.Share.
+	Share *ShareStatus `json:"share,omitempty"`
 	// Informers counts those that run, and Unsynced names those of them that have not synced.
 	Informers int      `json:"informers"`
 	Unsynced  []string `json:"unsynced,omitempty"`
@@ -84,47 +95,39 @@ type Status struct {
 	FencedWrites int64 `json:"fencedWrites"`
 }
 
-type counters struct{ watches, errors, probes, fenced atomic.Int64 }
+// A ShareStatus describes a replica's place in a group that shares namespaces. Its share is Status.Namespaces.
+type ShareStatus struct {
+	Group string `json:"group"`
+	// Identity names this replica, and Members all live ones.
+	Identity string   `json:"identity"`
+	Members  []string `json:"members"`
+}
 
 // Status describes the scope as it is now.
 func (s *Scope) Status() Status {
+	from := s.driver.Status()
 	status := Status{
-		ClusterWide: s.all, Namespaces: []NamespaceStatus{},
-		Watches: s.counters.watches.Load(), Errors: s.counters.errors.Load(),
-		Probes: s.counters.probes.Load(), FencedWrites: s.counters.fenced.Load(),
+		ClusterWide: s.ClusterWide(), NoneWanted: from.NoneWanted, OthersSleep: s.driver.Options.Lifecycle.Everywhere,
+		Informers: from.Informers, Unsynced: from.Unsynced, Problems: from.Problems,
+		Namespaces: make([]NamespaceStatus, len(from.Namespaces)),
+		Watches:    from.Watches, Errors: from.Errors, Probes: from.Probes, FencedWrites: from.FencedWrites,
 	}
-	s.mu.RLock()
-	running := s.running.UnsortedList()
-	status.Problems = s.describeProblems()
-	var snapshots []snapshot
-	for namespace := range s.gate.Statuses() {
-		snapshots = append(snapshots, s.snapshot(namespace))
+	for i, namespace := range from.Namespaces {
+		status.Namespaces[i] = namespaceStatusOf(namespace)
 	}
-	s.mu.RUnlock()
-
-	for _, snapshot := range snapshots {
-		status.Namespaces = append(status.Namespaces, snapshot.explain())
+	if from.Share != nil {
+		status.Share = &ShareStatus{from.Share.Group.String(), from.Share.Identity, slices.Clone(from.Share.Members)}
 	}
-	status.Informers = len(running)
-	for _, i := range running {
-		if !i.HasSynced() {
-			status.Unsynced = append(status.Unsynced, i.resource.String())
-		}
-	}
-	slices.Sort(status.Unsynced)
-	slices.Sort(status.Problems)
-	status.Problems = slices.Compact(status.Problems)
-	slices.SortFunc(status.Namespaces, func(a, b NamespaceStatus) int { return cmp.Compare(a.Namespace, b.Namespace) })
 	return status
 }
 
 // NamespaceStatus describes one namespace, wanted or not.
 func (s *Scope) NamespaceStatus(namespace string) NamespaceStatus {
-	if s.all {
-		return NamespaceStatus{Namespace: namespace, State: StateActive, Reason: ReasonWatching, Message: "watched cluster-wide"}
+	return namespaceStatusOf(s.driver.NamespaceStatus(namespace))
+}
+
+func namespaceStatusOf(s driver.NamespaceStatus) NamespaceStatus {
+	return NamespaceStatus{
+		Namespace: s.Namespace, State: State(s.State), Since: s.Since, Reason: Reason(s.Reason), Message: s.Message, Fix: s.Fix, Missing: s.Missing,
 	}
-	s.mu.RLock()
-	snapshot := s.snapshot(s.gate.Status(namespace))
-	s.mu.RUnlock()
-	return snapshot.explain()
 }

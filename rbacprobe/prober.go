@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	"k8s.io/component-helpers/auth/rbac/validation"
+
+	"github.com/nsinformer/nsinformer/internal/review"
 )
 
 // A Prober asks the API server what its client may do. It keeps no state, is safe
@@ -54,7 +53,7 @@ func (p *Prober) probe(ctx context.Context, namespace string, rules []rbacv1.Pol
 	}
 	var missing []rbacv1.PolicyRule
 	for i, permission := range unlisted {
-		status, err := p.reviewAccess(ctx, namespace, permission)
+		status, err := review.Access(ctx, p.client, namespace, permission)
 		if err != nil {
 			return Result{Err: fmt.Errorf("reviewing %s: %w", Describe(unlisted[i:i+1]), err)}
 		}
@@ -77,43 +76,14 @@ func (p *Prober) reviewRules(ctx context.Context, namespace string, wanted []rba
 	if namespace == metav1.NamespaceAll || len(wanted) == 0 {
 		return wanted, false, ""
 	}
-	review, err := p.client.SelfSubjectRulesReviews().Create(ctx, &authorizationv1.SelfSubjectRulesReview{
-		Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace},
-	}, metav1.CreateOptions{})
+	listed, err := review.Rules(ctx, p.client, namespace)
 	if err != nil {
 		return wanted, false, "" // access reviews decide, or fail in their turn
 	}
-	var held []rbacv1.PolicyRule
-	for _, rule := range review.Status.ResourceRules {
-		held = append(held, rbacv1.PolicyRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames})
-	}
-	_, unlisted = validation.Covers(held, wanted)
+	unlisted = listed.Lacks(wanted)
 	// The review also lists URLs that come through a RoleBinding and so do not hold. It cannot decide them.
-	if review.Status.Incomplete || slices.ContainsFunc(unlisted, isURL) {
+	if !listed.Complete || slices.ContainsFunc(unlisted, isURL) {
 		return unlisted, false, ""
 	}
-	return unlisted, true, review.Status.EvaluationError
-}
-
-func (p *Prober) reviewAccess(ctx context.Context, namespace string, permission rbacv1.PolicyRule) (authorizationv1.SubjectAccessReviewStatus, error) {
-	var spec authorizationv1.SelfSubjectAccessReviewSpec
-	if isURL(permission) {
-		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: permission.Verbs[0], Path: permission.NonResourceURLs[0]}
-	} else {
-		resource, subresource, _ := strings.Cut(permission.Resources[0], "/")
-		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Namespace: namespace, Verb: permission.Verbs[0], Group: permission.APIGroups[0], Resource: resource, Subresource: subresource,
-		}
-		if len(permission.ResourceNames) > 0 {
-			spec.ResourceAttributes.Name = permission.ResourceNames[0]
-		}
-	}
-	review, err := p.client.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
-	if err != nil {
-		return authorizationv1.SubjectAccessReviewStatus{}, err
-	}
-	if !review.Status.Allowed && review.Status.EvaluationError != "" {
-		return review.Status, fmt.Errorf("an authorizer failed: %s", review.Status.EvaluationError)
-	}
-	return review.Status, nil
+	return unlisted, true, listed.Reason
 }

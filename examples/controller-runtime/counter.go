@@ -18,7 +18,7 @@ type counter struct{ client client.Client }
 func (c counter) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var configMap corev1.ConfigMap
 	if err := c.client.Get(ctx, request.NamespacedName, &configMap); err != nil {
-		// NotFound means deleted. A withdrawn namespace gives another error, which is not retried.
+		// NotFound means deleted. A withdrawn namespace gives another error.
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	keys := strconv.Itoa(len(configMap.Data) + len(configMap.BinaryData))

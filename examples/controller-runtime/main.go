@@ -58,7 +58,7 @@ func run(ctx context.Context, config *rest.Config, source namespaces.Source, opt
 		return err
 	}
 
-	if err := ctrl.NewControllerManagedBy(manager).For(&corev1.ConfigMap{}).Complete(counter{manager.GetClient()}); err != nil {
+	if err := ctrl.NewControllerManagedBy(manager).For(&corev1.ConfigMap{}).Complete(ctrlcache.Reconciler(scope, counter{manager.GetClient()})); err != nil {
 		return err
 	}
 	return manager.Start(ctx)

@@ -128,7 +128,7 @@ func run(ctx context.Context, o *options, listener net.Listener) error {
 			defer events.Shutdown()
 			events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kube.CoreV1().Events("")})
 
-			c, err := controller.New(kube, client, events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}),
+			c, err := controller.New(scope, kube, client, events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}),
 				rolloutFactory.Rollouts().V1alpha1().Rollouts(), kubeFactory.Apps().V1().ReplicaSets(), kubeFactory.Core().V1().Services())
 			if err != nil {
 				return err

@@ -1,12 +1,13 @@
 // Package ctrlcache gives a controller-runtime manager the live namespace set of a scope.
 //
+// A scope makes a namespace active, and so visible in the cache, while it is wanted and allowed. Otherwise it is out.
+//
 //   - It is controller-runtime's own cache, on this library's informers.
 //   - Informers are optional unless listed as required, because a manager starts them
 //     lazily: a kind that one tenant denies blocks neither the manager nor other tenants.
-//   - A read in a namespace that is inactive, or that the kind is not held in, fails with an
-//     informers.UnavailableError. It never gives NotFound or an empty list.
-//   - For a parked or unwanted namespace that error is terminal, as its requests are queued again
-//     when it returns. A reconcile that has got its own object elsewhere is retried as usual.
+//   - A read in a namespace that is out, or that denies the kind, fails with an informers.UnavailableError.
+//     It never gives NotFound or an empty list. Neither does a list across namespaces when the kind is held in none.
+//   - [Reconciler] drops the requests of a namespace that is out. Without it they are retried, harmlessly.
 package ctrlcache
 
 import (
@@ -29,6 +30,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/nsinformer/nsinformer/informers"
+	"github.com/nsinformer/nsinformer/internal/informer"
 )
 
 // New returns the value for manager.Options.NewCache. A namespace that denies one of
@@ -42,7 +44,7 @@ func New(scope *informers.Scope, required ...client.Object) cache.NewCacheFunc {
 		}
 		c := &scopedCache{
 			scope: scope, scheme: options.Scheme, mapper: options.Mapper,
-			required: sets.New[schema.GroupKind](), retries: newRetryPolicy(), kinds: newKinds(options.Scheme),
+			required: sets.New[schema.GroupKind](), kinds: newKinds(options.Scheme),
 		}
 		for _, object := range required {
 			gvk, err := apiutil.GVKForObject(object, options.Scheme)
@@ -98,7 +100,6 @@ type scopedCache struct {
 	scheme   *runtime.Scheme
 	mapper   meta.RESTMapper
 	required sets.Set[schema.GroupKind]
-	retries  retryPolicy
 	kinds    *kinds
 }
 
@@ -115,14 +116,19 @@ func (c *scopedCache) newInformer(source toolscache.ListerWatcher, object runtim
 	if err != nil {
 		return unmapped{toolscache.NewSharedIndexInformer(nil, object, 0, nil), err}
 	}
-	informer := informers.NewInformer(c.scope, mapping.Resource, func(namespace string) toolscache.ListerWatcher {
+	shared := informers.NewInformer(c.scope, mapping.Resource, func(namespace string) toolscache.ListerWatcher {
 		return in(namespace, source)
-	}, resync)
-	if !c.required.Has(gvk.GroupKind()) {
-		_ = c.scope.Optional(informer) // it is the scope's, and has not started
-	}
-	c.kinds.remember(object, gvk, &kind{informer, mapping.Resource.GroupResource(), mapping.Scope.Name() == meta.RESTScopeNameNamespace})
-	return guarded{informer}
+	}, resync, func(o *informer.Options) {
+		o.Example, o.Unthrottled, o.Optional = emptyLike(object), true, !c.required.Has(gvk.GroupKind())
+		// A manager exits if an informer does not sync. One whose first tenant has yet to be bound must stay up.
+		o.SyncsWhenHopeless = true
+	})
+	c.kinds.remember(object, gvk, &kind{informer.Behind(shared), mapping.Scope.Name() == meta.RESTScopeNameNamespace})
+	return guarded{shared}
+}
+
+func emptyLike(object runtime.Object) runtime.Object {
+	return reflect.New(reflect.TypeOf(object).Elem()).Interface().(runtime.Object)
 }
 
 // unmapped gets an error out of newInformer: the stock cache sets the transform next, and gives up if that fails.

@@ -2,9 +2,7 @@ package ctrlcache_test
 
 import (
 	"context"
-	"errors"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,7 +123,6 @@ func TestReadsOfEveryShape(t *testing.T) {
 
 		for _, err := range []error{c.Get(t.Context(), one("other"), shape.object), c.List(t.Context(), shape.list, client.InNamespace("other"))} {
 			assert.ErrorAs(t, err, new(*informers.UnavailableError))
-			assert.ErrorIs(t, err, reconcile.TerminalError(nil), "an inactive namespace is not retried")
 		}
 	}
 }
@@ -138,7 +135,6 @@ func TestKindDeniedInOneTenant(t *testing.T) {
 	for _, err := range []error{c.Get(t.Context(), one(w.b), &corev1.Secret{}), c.List(t.Context(), &corev1.SecretList{}, client.InNamespace(w.b))} {
 		assert.ErrorAs(t, err, new(*informers.UnavailableError))
 		assert.ErrorContains(t, err, "denied: list on secrets")
-		assert.NotErrorIs(t, err, reconcile.TerminalError(nil), "no event will come when the kind is granted")
 	}
 	assert.True(t, w.scope.Active(w.b))
 }
@@ -174,13 +170,11 @@ func TestIndexesSelectorsAndTransformsReachLaterNamespaces(t *testing.T) {
 
 func TestOwns(t *testing.T) {
 	w := newWorld(t, cache.Options{}, &corev1.ConfigMap{})
-	var terminal atomic.Int64
 	require.NoError(t, ctrl.NewControllerManagedBy(w).For(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).Complete(
 		reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 			var owner corev1.ConfigMap
 			if err := w.GetClient().Get(ctx, request.NamespacedName, &owner); err != nil {
 				assert.ErrorAs(t, err, new(*informers.UnavailableError), "a withdrawal is no deletion")
-				terminal.Add(1)
 				return reconcile.Result{}, err
 			}
 			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name}}
@@ -200,37 +194,7 @@ func TestOwns(t *testing.T) {
 	w.user.GrantRules(w.b, testbed.Rule("", "secrets", "list,watch,create"))
 	awaitSecret(w.b)
 	w.set.Remove(w.a)
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, terminal.Load()) })
 	assert.ErrorAs(t, w.GetClient().Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.a, Name: "two"}}), new(*informers.FencedError))
-}
-
-func TestReferenceToAnotherNamespaceIsRetried(t *testing.T) {
-	w := newWorld(t, cache.Options{})
-	w.set.Remove(w.b)
-	var refused, resolved, dropped atomic.Int64
-	require.NoError(t, ctrl.NewControllerManagedBy(w).For(&corev1.ConfigMap{}).Complete(
-		reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-			if err := w.GetClient().Get(ctx, request.NamespacedName, &corev1.ConfigMap{}); err != nil || request.Namespace == w.b {
-				if errors.Is(err, reconcile.TerminalError(nil)) {
-					dropped.Add(1)
-				}
-				return reconcile.Result{}, err
-			}
-			err := w.GetClient().Get(ctx, one(w.b), &corev1.ConfigMap{})
-			if err != nil {
-				refused.Add(1)
-			} else {
-				resolved.Add(1)
-			}
-			return reconcile.Result{}, err
-		})))
-	w.start()
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, refused.Load()) })
-	require.NoError(t, w.set.Add(w.b))
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, resolved.Load(), "no event queues a's request") })
-
-	w.set.Remove(w.b)
-	testbed.Eventually(t, func(c *assert.CollectT) { assert.Positive(c, dropped.Load(), "b's own request is not retried") })
 }
 
 func TestRemoveInformer(t *testing.T) {

@@ -7,12 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/nsinformer/nsinformer/internal/informer"
 )
 
 type kind struct {
-	informer   toolscache.SharedIndexInformer
-	resource   schema.GroupResource
+	informer   *informer.Informer
 	namespaced bool
 }
 

@@ -25,6 +25,7 @@ func NewCollector(ctx context.Context, scope *informers.Scope, name string) prom
 		namespaces: describe("namespaces", "Wanted namespaces, by state and reason.", "state", "reason"),
 		unsynced:   describe("unsynced_informers", "Running informers that have not synced."),
 		problems:   describe("problems", "Standing faults of the namespace source or of a whole informer."),
+		members:    describe("share_members", "Live replicas in the group that shares the namespaces. The namespaces metric is this replica's share."),
 		watches:    describe("watches", "Open watches."),
 		errors:     describe("errors_total", "Failed lists, watches and checks of rights that were retried."),
 		probes:     describe("probe_requests_total", "Rules reviews and access reviews made."),
@@ -46,11 +47,11 @@ func NewCollector(ctx context.Context, scope *informers.Scope, name string) prom
 }
 
 type collector struct {
-	scope                                                           *informers.Scope
-	namespaces, unsynced, problems, watches, errors, probes, fenced *prometheus.Desc
-	transitions                                                     *prometheus.CounterVec
-	activation                                                      prometheus.Histogram
-	waiting                                                         map[string]time.Time // since when each is loading; only observe uses it
+	scope                                                                    *informers.Scope
+	namespaces, unsynced, problems, members, watches, errors, probes, fenced *prometheus.Desc
+	transitions                                                              *prometheus.CounterVec
+	activation                                                               prometheus.Histogram
+	waiting                                                                  map[string]time.Time // since when each is loading; only observe uses it
 }
 
 func (c *collector) observe(t informers.Transition) {
@@ -70,7 +71,10 @@ func (c *collector) observe(t informers.Transition) {
 	delete(c.waiting, t.Namespace)
 }
 
-func (c *collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
+func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, out)
+	out <- c.members // the group may not be known yet
+}
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	type series struct {
@@ -80,6 +84,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	counts := map[series]int{
 		{informers.StateActive, informers.ReasonWatching}: 0, {informers.StateActive, informers.ReasonStale}: 0,
 		{informers.StatePending, informers.ReasonLoading}: 0, {informers.StateParked, informers.ReasonDenied}: 0,
+		{informers.StateSleeping, informers.ReasonUnoccupied}: 0,
 	}
 	status := c.scope.Status()
 	for _, n := range status.Namespaces {
@@ -94,6 +99,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(c.errors, prometheus.CounterValue, float64(status.Errors))
 	out <- prometheus.MustNewConstMetric(c.probes, prometheus.CounterValue, float64(status.Probes))
 	out <- prometheus.MustNewConstMetric(c.fenced, prometheus.CounterValue, float64(status.FencedWrites))
+	if status.Share != nil {
+		out <- prometheus.MustNewConstMetric(c.members, prometheus.GaugeValue, float64(len(status.Share.Members)))
+	}
 	c.transitions.Collect(out)
 	c.activation.Collect(out)
 }

@@ -1,44 +1,52 @@
-// Package fence is the transport that stops writes to withdrawn namespaces,
-// and notices the 403s that hint at a revocation.
+// Package fence is the transport that stops a controller's writes where its cache is blind.
+// It also tells of the 403s that hint at a revocation, and of the versions that writes produce.
 package fence
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
-	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// A Scope is what the transport consults.
-type Scope struct {
-	// Admit returns the error for a write to a namespace, or nil.
-	Admit func(namespace string) error
-	// Forbidden hears of each 403 in a namespace, and must not block.
-	Forbidden func(r *http.Request, namespace string)
+// A Keeper decides which writes pass. Its methods must not block.
+type Keeper interface {
+	// Admit returns the context to send a write with, and a function to call when the write has been answered.
+	// If the error is an API status, the writer gets that as if from the server.
+	Admit(ctx context.Context, target Target) (_ context.Context, answered func(), _ error)
+	// Forbidden hears of each 403 in a namespace.
+	Forbidden(r *http.Request, target Target)
+	// Wrote hears of each write that succeeded. version reads the answer, and may be left uncalled.
+	Wrote(target Target, version func() (_ uint64, known bool))
 }
 
-// Wrap is a transport.WrapperFunc.
-func (s Scope) Wrap(next http.RoundTripper) http.RoundTripper { return &transport{s, next} }
+// Wrap returns a transport.WrapperFunc. prefix is the path of the server's address, which is not part of an API path.
+func Wrap(keeper Keeper, prefix string) func(http.RoundTripper) http.RoundTripper {
+	return func(next http.RoundTripper) http.RoundTripper { return &transport{keeper, prefix, next} }
+}
 
 type transport struct {
-	scope Scope
-	next  http.RoundTripper
+	keeper Keeper
+	prefix string
+	next   http.RoundTripper
 }
 
-func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	group, namespace, resource := target(r.URL.Path)
-	if namespace == "" {
+func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	target := ParseTarget(r.URL.Path, t.prefix)
+	switch {
+	case target.Namespace == "":
 		return t.next.RoundTrip(r)
+	case writes(r) && !target.spared():
+		response, err = t.write(r, target)
+	default:
+		response, err = t.next.RoundTrip(r)
 	}
-	if writes(r) && !spared(group, resource) {
-		if err := t.scope.Admit(namespace); err != nil {
-			if r.Body != nil {
-				_ = r.Body.Close() // a RoundTripper's duty, also on errors
-			}
-			return nil, err
-		}
-	}
-	response, err := t.next.RoundTrip(r)
 	if err == nil && response.StatusCode == http.StatusForbidden {
-		t.scope.Forbidden(r, namespace)
+		t.keeper.Forbidden(r, target)
 	}
 	return response, err
 }
@@ -46,37 +54,58 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 // WrappedRoundTripper lets client-go reach the connections below.
 func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
-// writes includes exec and attach, which are GETs when they use WebSockets.
-// client-go adds their Upgrade header only below this transport; other callers add it above.
-func writes(r *http.Request) bool {
-	upgrades := r.Header.Get("Upgrade") != "" || r.Header.Get("Sec-Websocket-Protocol") != ""
-	return r.Method != http.MethodGet && r.Method != http.MethodHead || upgrades
-}
-
-// spared is true of what keeps a controller elected, lets it report, or changes nothing.
-func spared(group, resource string) bool {
-	switch group {
-	case "", "events.k8s.io":
-		return resource == "events"
-	case "coordination.k8s.io", "authorization.k8s.io":
-		return true
-	}
-	return false
-}
-
-// target finds a namespaced resource in an API path, after any prefix that a
-// proxy adds. The Namespace object itself is cluster-scoped, and is none.
-func target(path string) (group, namespace, resource string) {
-	for parts := strings.Split(path, "/"); len(parts) >= 5; parts = parts[1:] {
-		switch {
-		case parts[0] == "api" && parts[2] == "namespaces":
-			if parts[4] == "status" || parts[4] == "finalize" {
-				return "", "", ""
-			}
-			return "", parts[3], parts[4]
-		case parts[0] == "apis" && len(parts) >= 6 && parts[3] == "namespaces":
-			return parts[1], parts[4], parts[5]
+func (t *transport) write(r *http.Request, target Target) (*http.Response, error) {
+	ctx, answered, err := t.keeper.Admit(r.Context(), target)
+	if err != nil {
+		if r.Body != nil {
+			_ = r.Body.Close() // a RoundTripper's duty, also on errors
 		}
+		return refuse(r, err)
 	}
-	return "", "", ""
+	defer answered()
+	if upgrades(r) || target.streams() {
+		return t.next.RoundTrip(r) // the stream outlives this call, and so would outlive ctx
+	}
+	response, err := t.next.RoundTrip(r.WithContext(ctx))
+	if err != nil {
+		return nil, errors.Join(context.Cause(ctx), err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, errors.Join(context.Cause(ctx), err)
+	}
+	// The answer to the deletion of a collection has the version of a list, which no event will have.
+	if response.StatusCode < http.StatusMultipleChoices && (r.Method != http.MethodDelete || target.Name != "") {
+		t.keeper.Wrote(target, func() (uint64, bool) { return versionOf(body) })
+	}
+	buffered := *response
+	buffered.Body = io.NopCloser(bytes.NewReader(body))
+	return &buffered, nil
+}
+
+func refuse(r *http.Request, err error) (*http.Response, error) {
+	var failure apierrors.APIStatus
+	if !errors.As(err, &failure) {
+		return nil, err
+	}
+	status := failure.Status()
+	status.Kind, status.APIVersion = "Status", "v1"
+	body, err := json.Marshal(status)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		Request: r, StatusCode: int(status.Code), Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(body)),
+	}, nil
+}
+
+// writes includes exec and attach, which are GETs when they use WebSockets.
+func writes(r *http.Request) bool {
+	return r.Method != http.MethodGet && r.Method != http.MethodHead || upgrades(r)
+}
+
+// upgrades looks at two headers, because client-go adds Upgrade only below this transport, and other callers above.
+func upgrades(r *http.Request) bool {
+	return r.Header.Get("Upgrade") != "" || r.Header.Get("Sec-Websocket-Protocol") != ""
 }

@@ -72,7 +72,8 @@ func BuiltInFor(resource schema.GroupVersionResource) (runtime.Object, Kind) {
 
 // A Client is a Kind of one clientset, real or fake.
 type Client struct {
-	Resource schema.GroupResource
+	// Resource is a guess for a clientset from before generics, where a tag may have renamed it.
+	Resource schema.GroupVersionResource
 
 	kind     Kind
 	accessor reflect.Value
@@ -87,7 +88,7 @@ func (k Kind) Client(clientset any) *Client {
 	c.Resource.Resource = strings.ToLower(k.accessor)
 	// A fake's REST client is a nil pointer.
 	if client := group.Interface().(interface{ RESTClient() rest.Interface }).RESTClient(); client != nil && !reflect.ValueOf(client).IsNil() {
-		c.Resource.Group = client.APIVersion().Group
+		c.Resource = client.APIVersion().WithResource(c.Resource.Resource)
 	}
 	// The generic client, and its fake, know their resource, even where a tag renames it.
 	typed := c.typed("").Elem()
@@ -96,10 +97,13 @@ func (k Kind) Client(clientset any) *Client {
 			c.Resource.Resource, c.direct = name.String(), generic.GetClient()
 		}
 	} else if resource := field(typed, "resource"); resource.IsValid() && resource.Type() == reflect.TypeFor[schema.GroupVersionResource]() {
-		c.Resource = schema.GroupResource{Group: resource.Field(0).String(), Resource: resource.Field(2).String()}
+		c.Resource = schema.GroupVersionResource{Group: resource.Field(0).String(), Version: resource.Field(1).String(), Resource: resource.Field(2).String()}
 	}
 	return c
 }
+
+// Unthrottled reports whether the client's lists pass its rate limiter by.
+func (c *Client) Unthrottled() bool { return c.direct != nil }
 
 func (c *Client) typed(namespace string) reflect.Value {
 	if c.kind.Namespaced {

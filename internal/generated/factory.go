@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
 )
 
 // Informer factories offer no way to read their options or to replace how they
@@ -58,18 +59,27 @@ func Confine(factory any) (tweak func(*metav1.ListOptions), err error) {
 	return *tweakField, nil
 }
 
+// Identify gives an informer's options the name that a factory has from WithInformerName, for client-go's metrics.
+// It does nothing where the factory or client-go is older than that option.
+func Identify(options *cache.SharedIndexInformerOptions, factory any, resource schema.GroupVersionResource) {
+	name, identifier := reflect.ValueOf(factory).MethodByName("InformerName"), field(reflect.ValueOf(options), "Identifier")
+	if name.IsValid() && identifier.IsValid() {
+		identifier.Set(name.Call(nil)[0].MethodByName("WithResource").Call([]reflect.Value{reflect.ValueOf(resource)})[0])
+	}
+}
+
 // Seed returns a dynamic or metadata factory's informer for a resource, which
 // create supplies if there is none. The factory then starts it and waits for it as its own.
-func Seed(factory any, resource schema.GroupVersionResource, create func() informers.GenericInformer) informers.GenericInformer {
+func Seed(factory any, resource schema.GroupVersionResource, create func() informers.GenericInformer) (informers.GenericInformer, error) {
 	lock, lockErr := private[sync.Mutex](factory, "lock")
 	made, madeErr := private[map[schema.GroupVersionResource]informers.GenericInformer](factory, "informers")
 	if err := errors.Join(lockErr, madeErr); err != nil {
-		panic(fmt.Errorf("nsinformer does not support this version of client-go: %w", err))
+		return nil, fmt.Errorf("nsinformer does not support this version of client-go: %w", err)
 	}
 	lock.Lock()
 	defer lock.Unlock()
 	if (*made)[resource] == nil {
 		(*made)[resource] = create()
 	}
-	return (*made)[resource]
+	return (*made)[resource], nil
 }

@@ -29,9 +29,7 @@ func (r *Retrier) decisive(ctx context.Context, s streak) (decisive, widespread 
 	if s.verdict == NoVerdict || s.confirmed || lasted < grace {
 		return s.confirmed, s.widespread
 	}
-	answer, since := r.Pacer.server.after(ctx, time.Now().Add(-min(grace, time.Second)))
-	// A queue can hold a caller through a whole outage, so the blind grace period starts again with the server.
-	if answer != ready && (answer != unreadable || min(lasted, time.Since(since)) < max(blindGrace, grace)) {
+	if !r.serverIsTrusted(ctx, s) {
 		return false, s.widespread
 	}
 	if s.verdict != Denied || !r.hasSucceeded {
@@ -41,6 +39,13 @@ func (r *Retrier) decisive(ctx context.Context, s streak) (decisive, widespread 
 	falsely := r.Pacer.falselyDenied.Load()
 	widespread = falsely != nil && time.Since(*falsely) < distrustGraces*grace || r.DeniedElsewhere != nil && r.DeniedElsewhere(ctx)
 	return !widespread || lasted >= widespreadGraces*grace, widespread
+}
+
+// serverIsTrusted reports whether the server has just said that it is ready or, where it cannot say, the streak has outlasted any restart.
+func (r *Retrier) serverIsTrusted(ctx context.Context, s streak) bool {
+	answer, since := r.Pacer.server.after(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
+	// A queue can hold a caller through a whole outage, so the blind grace period starts again with the server.
+	return answer == ready || answer == unreadable && min(time.Since(s.since), time.Since(since)) >= max(blindGrace, r.Pacer.grace)
 }
 
 // judge adds a failed attempt to the streak, given what decisive said before the attempt.

@@ -80,7 +80,9 @@ func (r *Retrier) try(ctx context.Context, attempt func(context.Context) error) 
 	go func() {
 		defer close(done)
 		decisive, widespread = r.decisive(ctx, streak)
-		err = attempt(ctx)
+		if err = attempt(ctx); err != nil && decisive && !streak.confirmed {
+			decisive = r.serverIsTrusted(ctx, streak) // a slow attempt may have run into a restart
+		}
 	}()
 	if !r.await(ctx, done) {
 		return Failure{}, false

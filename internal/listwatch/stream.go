@@ -28,6 +28,11 @@ func (l *Loop) stream(ctx context.Context) error {
 	if err != nil {
 		return l.streamFailure(err)
 	}
+	if l.Kind.Request() == nil {
+		open.stop() // a fake client, which would never mark the list's end
+		l.Kind.cannotStream.Store(true)
+		return errCannotStream
+	}
 	objects, version, err := l.initialEvents(ctx, open)
 	if err == nil {
 		err = l.finishRead(read, objects, version)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -22,7 +21,7 @@ type index struct {
 
 // index computes the values that the item lacks. It fills in all, and returns the first error.
 // The store's lock must not be held, as an index function may read another store.
-func (r *item) index(indexes []*index, p *Partition) (failure error) {
+func (r *item) index(indexes []*index, p *Partition) (failure *ObjectError) {
 	p.store.computing.Lock()
 	defer p.store.computing.Unlock()
 	for i := len(r.values); i < len(indexes); i++ {
@@ -86,7 +85,9 @@ func (s *Store) AddIndexers(indexers cache.Indexers) error {
 	}
 	for p, items := range backlog {
 		for i := range items {
-			err = cmp.Or(err, items[i].index(indexes, p))
+			if failure := items[i].index(indexes, p); failure != nil && err == nil {
+				err = failure
+			}
 		}
 	}
 	s.mu.Lock()
@@ -144,16 +145,27 @@ func (s *Store) own(ix *index, value string) *Partition {
 	return nil
 }
 
-func (s *Store) objects(ix *index, value string) []any {
+// checkHeld fails for a value of the namespace index that names a namespace which is out.
+func (s *Store) checkHeld(ix *index, value string) (err error) {
+	if ix.byNamespace && value != "" {
+		_, err = s.reading(value)
+	}
+	return err
+}
+
+func (s *Store) objects(ix *index, value string) ([]any, error) {
+	if err := s.checkHeld(ix, value); err != nil {
+		return nil, err
+	}
 	if p := s.own(ix, value); p != nil {
-		return append(make([]any, 0, len(p.objects)), p.objects...)
+		return append(make([]any, 0, len(p.objects)), p.objects...), nil
 	}
 	keys := ix.keys[value]
 	objects := make([]any, 0, len(keys))
 	for key := range keys {
 		objects = append(objects, s.entries[key].object)
 	}
-	return objects
+	return objects, nil
 }
 
 // ByIndex implements cache.Indexer.
@@ -164,7 +176,7 @@ func (s *Store) ByIndex(name, value string) ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.objects(ix, value), nil
+	return s.objects(ix, value)
 }
 
 // Index implements cache.Indexer.
@@ -182,7 +194,7 @@ func (s *Store) Index(name string, object any) ([]any, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if len(values) == 1 {
-		return s.objects(ix, values[0]), nil
+		return s.objects(ix, values[0])
 	}
 	keys := sets.New[string]()
 	for _, value := range values {
@@ -200,6 +212,9 @@ func (s *Store) IndexKeys(name, value string) ([]string, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	ix, err := s.lookup(name)
+	if err == nil {
+		err = s.checkHeld(ix, value)
+	}
 	if err != nil {
 		return nil, err
 	}

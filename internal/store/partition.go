@@ -4,15 +4,19 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// A Partition is one generation of one namespace in a Store. It starts out
+// A Partition is one namespace's objects for one stay in a Store. It starts out
 // unseen, and once hidden it ignores every write. The store's lock guards it.
 type Partition struct {
 	store     *Store
 	namespace string
 	phase     phase
 	seeded    bool // made by Store.Add before Seal
+	returning bool // the namespace has been shown before
 	released  bool // it stays out of store.staged, whatever late write comes
 	slot      int  // its place in store.shown
 	version   string
@@ -24,6 +28,9 @@ type Partition struct {
 	staged map[string]entry
 	// ghosts are objects that a caller deleted from the store, of which handlers have yet to hear the end.
 	ghosts map[string]any
+	// rejected has the keys of objects whose latest state could not be stored.
+	rejected sets.Set[string]
+	read     atomic.Bool // since TakeRead; the lock does not guard it
 }
 
 type phase uint8
@@ -46,8 +53,9 @@ type item struct {
 }
 
 // Partition returns a new, unseen partition. The namespace "" spans all.
-func (s *Store) Partition(namespace string) *Partition {
-	return &Partition{store: s, namespace: namespace, staged: map[string]entry{}}
+// The objects of a returning one are announced as Returned.
+func (s *Store) Partition(namespace string, returning bool) *Partition {
+	return &Partition{store: s, namespace: namespace, returning: returning, staged: map[string]entry{}}
 }
 
 func (p *Partition) entries() map[string]entry {
@@ -57,8 +65,9 @@ func (p *Partition) entries() map[string]entry {
 	return p.staged
 }
 
-// write prepares objects outside the lock, then applies them under it.
-func (p *Partition) write(objects []any, apply func([]item)) error {
+// write prepares objects outside the lock, then applies them under it. An object that an
+// index rejects fails the write, unless skip is set, which is then told and makes it go on.
+func (p *Partition) write(objects []any, skip func(*ObjectError), apply func([]item)) error {
 	s, items := p.store, make([]item, len(objects))
 	for i, object := range objects {
 		key, err := keyOf(object)
@@ -74,11 +83,18 @@ func (p *Partition) write(objects []any, apply func([]item)) error {
 	indexes := s.indexes
 	s.mu.RUnlock()
 	for {
-		for i := range items {
-			if err := items[i].index(indexes, p); err != nil {
+		kept := items[:0]
+		for _, it := range items {
+			switch err := it.index(indexes, p); {
+			case err == nil:
+				kept = append(kept, it)
+			case skip == nil:
 				return err
+			default:
+				skip(err)
 			}
 		}
+		items = kept
 		s.mu.Lock()
 		if len(indexes) == len(s.indexes) {
 			break
@@ -106,29 +122,64 @@ func (p *Partition) Release() {
 
 // Put adds or updates an object.
 func (p *Partition) Put(object any, version string) error {
-	return p.write([]any{object}, func(items []item) {
+	return p.write([]any{object}, nil, func(items []item) {
 		p.put(items[0])
+		delete(p.rejected, items[0].key)
 		p.version = version
 		p.emit(Event{Put, object})
 	})
 }
 
-// Delete removes an object, given in its last state.
-func (p *Partition) Delete(object any, version string) error {
-	key, err := keyOf(object)
-	if err != nil {
-		return err
-	}
+// Delete removes an object, given in its last state. With a nil object, the state that was stored is emitted in a tombstone.
+func (p *Partition) Delete(key string, object any, version string) {
 	p.store.mu.Lock()
 	defer p.store.mu.Unlock()
-	if p.phase != hidden && (p.namespace == "" || namespaceOf(key) == p.namespace) {
-		p.remove(key)
-		delete(p.ghosts, key)
-		p.version = version
-		p.emit(Event{Deleted, object})
+	if p.phase == hidden || p.namespace != "" && namespaceOf(key) != p.namespace {
+		return
 	}
-	return nil
+	stored, announced := p.remove(key)
+	if !announced {
+		stored, announced = p.ghosts[key]
+	}
+	delete(p.ghosts, key)
+	delete(p.rejected, key)
+	if p.version = version; announced && object != nil {
+		p.emit(Event{Deleted, object})
+	} else if announced {
+		p.emit(Event{Missed, stored})
+	}
 }
+
+// Reject records that an object exists in a state that could not be stored. An earlier state stays readable.
+func (p *Partition) Reject(key, version string) {
+	p.store.mu.Lock()
+	defer p.store.mu.Unlock()
+	if p.rejected == nil {
+		p.rejected = sets.New[string]()
+	}
+	p.rejected.Insert(key)
+	p.version = version
+}
+
+// Rejected returns the key of some object that is rejected, or "".
+func (p *Partition) Rejected() string {
+	p.store.mu.RLock()
+	defer p.store.mu.RUnlock()
+	for key := range p.rejected {
+		return key
+	}
+	return ""
+}
+
+// Empty reports whether the partition holds no object.
+func (p *Partition) Empty() bool {
+	p.store.mu.RLock()
+	defer p.store.mu.RUnlock()
+	return len(p.objects) == 0
+}
+
+// TakeRead reports whether the namespace has been read by key or by the namespace index since the last call.
+func (p *Partition) TakeRead() bool { return p.read.Swap(false) }
 
 // Advance records that nothing has changed up to a version.
 func (p *Partition) Advance(version string) {
@@ -137,13 +188,20 @@ func (p *Partition) Advance(version string) {
 	p.version = version
 }
 
-// Replace makes the given list the partition's content, or changes nothing.
-func (p *Partition) Replace(objects []any, version string) error {
-	return p.write(objects, func(items []item) {
+// Replace makes the given list the partition's content, or changes nothing. rejected has the keys of further objects
+// that exist, as for Reject. Unless it is nil, an object that an index rejects is added to it, and fails nothing.
+func (p *Partition) Replace(objects []any, rejected map[string]error, version string) error {
+	var skip func(*ObjectError)
+	if rejected != nil {
+		skip = func(err *ObjectError) { rejected[err.Key] = err }
+	}
+	return p.write(objects, skip, func(items []item) {
 		p.version = version
 		gone := map[string]any{}
 		for key, object := range p.known() {
-			gone[key] = object
+			if rejected[key] == nil {
+				gone[key] = object
+			}
 		}
 		p.objects = slices.Grow(p.objects, max(len(items)-len(p.objects), 0))
 		p.rows = slices.Grow(p.rows, max(len(items)-len(p.rows), 0))
@@ -155,8 +213,10 @@ func (p *Partition) Replace(objects []any, version string) error {
 			p.remove(key)
 			p.emit(Event{Missed, object})
 		}
-		p.ghosts = nil
-		p.announce()
+		if p.ghosts, p.rejected = nil, nil; len(rejected) > 0 {
+			p.rejected = sets.KeySet(rejected)
+		}
+		p.announce(Put)
 	})
 }
 
@@ -184,19 +244,19 @@ func (p *Partition) known() iter.Seq2[string, any] {
 }
 
 func (p *Partition) emit(events ...Event) {
-	if p.phase == shown && !p.seeded {
+	if p.phase == shown && !p.seeded && p.store.emit != nil && len(events) > 0 {
 		p.store.emit(events...)
 	}
 }
 
 // announce emits every object.
-func (p *Partition) announce() {
-	if p.phase != shown {
+func (p *Partition) announce(as EventType) {
+	if p.phase != shown || p.store.emit == nil {
 		return
 	}
 	events := make([]Event, len(p.objects))
 	for i, object := range p.objects {
-		events[i] = Event{Put, object}
+		events[i] = Event{as, object}
 	}
 	p.emit(events...)
 }
@@ -236,14 +296,16 @@ func (p *Partition) remove(key string) (object any, existed bool) {
 	return e.object, true
 }
 
-// An ObjectError is a failure to take in one object. Its text names the object
-// and leaves out the cause, which may quote the object's contents.
+// An ObjectError is a failure to store one object.
 type ObjectError struct {
 	Key  string
 	Step string
-	Err  error
+	Err  error // may quote the object
 }
 
-func (e *ObjectError) Error() string { return fmt.Sprintf("%s %s failed", e.Step, e.Key) }
+func (e *ObjectError) Error() string { return fmt.Sprintf("%s: %v", e.Public(), e.Err) }
+
+// Public names the object, and quotes nothing of it.
+func (e *ObjectError) Public() string { return fmt.Sprintf("%s %s failed", e.Step, e.Key) }
 
 func (e *ObjectError) Unwrap() error { return e.Err }

@@ -7,7 +7,26 @@ import "slices"
 func Show(partitions ...*Partition) { together(partitions, (*Partition).show) }
 
 // Hide takes partitions out in one step, for good.
-func Hide(partitions ...*Partition) { together(partitions, (*Partition).hide) }
+func Hide(partitions ...*Partition) {
+	together(partitions, func(p *Partition) {
+		if p.store.options.AnnounceWithdrawals {
+			p.hide(Withdrawn)
+		} else {
+			p.hide(Hidden)
+		}
+	})
+}
+
+// Purge is Hide for namespaces that have been deleted, and all their objects with them.
+func Purge(partitions ...*Partition) { together(partitions, func(p *Partition) { p.hide(Missed) }) }
+
+// Replay announces the objects of a shown partition again, as if it had just returned.
+func (p *Partition) Replay() {
+	p.store.mu.Lock()
+	defer p.store.mu.Unlock()
+	p.announce(Hidden)
+	p.announce(Returned)
+}
 
 func together(partitions []*Partition, change func(*Partition)) {
 	var locked []*Store
@@ -31,11 +50,11 @@ func (p *Partition) show() {
 		return
 	}
 	if seeded := s.byNamespace[p.namespace]; seeded != nil {
-		seeded.hide()
+		seeded.hide(Hidden)
 	}
 	if p.namespace == "" && !p.seeded {
 		for len(s.shown) > 0 {
-			s.shown[0].hide() // all seeded
+			s.shown[0].hide(Hidden) // all seeded
 		}
 	}
 	p.phase, p.slot = shown, len(s.shown)
@@ -54,14 +73,22 @@ func (p *Partition) show() {
 		into[key] = e
 	}
 	s.entries, p.staged = into, nil
-	p.announce()
+	p.emit(s.deletedWhileOut(p.namespace)...)
+	if p.returning {
+		p.announce(Returned)
+	} else {
+		p.announce(Put)
+	}
 }
 
-func (p *Partition) hide() {
+func (p *Partition) hide(as EventType) {
 	if s := p.store; p.phase == shown {
 		events := make([]Event, 0, len(p.objects))
 		for _, object := range p.known() {
-			events = append(events, Event{Withdrawn, object})
+			events = append(events, Event{as, object})
+			if as == Hidden && s.emit != nil && !p.seeded {
+				s.out[p.namespace] = append(s.out[p.namespace], remnantOf(object))
+			}
 		}
 		p.emit(events...)
 		for _, r := range p.rows {
@@ -72,7 +99,8 @@ func (p *Partition) hide() {
 		s.shown[p.slot], s.shown[last].slot = s.shown[last], p.slot
 		s.shown = slices.Delete(s.shown, last, last+1)
 		delete(s.byNamespace, p.namespace)
+		delete(s.unseenWrites, p)
 	}
 	p.store.staged.Delete(p)
-	p.phase, p.objects, p.rows, p.staged, p.ghosts = hidden, nil, nil, nil, nil
+	p.phase, p.objects, p.rows, p.staged, p.ghosts, p.rejected = hidden, nil, nil, nil, nil, nil
 }

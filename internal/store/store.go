@@ -1,15 +1,19 @@
 // Package store holds one resource's objects from many namespaces.
 //
-//   - A [Store] is a cache.Indexer whose indexes span namespaces, so only a full
-//     list grows with their number.
-//   - Each namespace is written through a [Partition], which readers do not see
-//     before [Show] or after [Hide]. Each of those is one step across stores.
-//   - Events are emitted in the order in which the store changed.
+// A [Partition] is one namespace's objects, for one stay in the store. The store holds a namespace
+// from when [Show] is called for its partition until [Hide] is. A namespace that it does not hold is out.
+//
+//   - A [Store] is a cache.Indexer whose indexes span namespaces, so only a full list grows with their number.
+//   - Show and Hide are each one step across stores.
+//   - A read in a namespace that is out fails with a [NotHeldError], and never finds nothing.
+//   - Events are emitted in the order in which the store changed. When a namespace returns,
+//     they say which objects were deleted while it was out.
 package store
 
 import (
+	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -25,10 +29,16 @@ const (
 	Put EventType = iota
 	// Deleted is a deletion that was seen, with the object's last state.
 	Deleted
-	// Missed is a deletion that shows only as a gap in a later list.
+	// Missed is a deletion that was not seen, with the last state that was.
 	Missed
-	// Withdrawn is an object that left with its namespace, and may well exist.
+	// Hidden is an object that left with its namespace, and may well exist.
+	Hidden
+	// Withdrawn is Hidden for a store whose handlers asked to be told.
 	Withdrawn
+	// Returned is an object of a namespace that is back, whether or not it was there before.
+	Returned
+	// DeletedWhileOut is a Hidden object that turns out to be gone. Only its metadata is left.
+	DeletedWhileOut
 )
 
 // An Event is one change to a Store.
@@ -37,10 +47,25 @@ type Event struct {
 	Object any
 }
 
+// A NotHeldError is the error of a read or write in a namespace that the store does not hold.
+type NotHeldError struct{ Namespace string }
+
+func (e NotHeldError) Error() string { return fmt.Sprintf("namespace %q is not held", e.Namespace) }
+
+// ErrRejected is the error of a read of an object that exists, but could not be stored.
+var ErrRejected = errors.New("the object was rejected by the informer's transform or index function")
+
+// Options shape a Store.
+type Options struct {
+	// AnnounceWithdrawals emits Withdrawn in place of Hidden. Nothing is then remembered of a namespace that is out.
+	AnnounceWithdrawals bool
+	// TrackReads makes Partition.TakeRead work, at a small cost to each read.
+	TrackReads bool
+}
+
 // A Store is a cache.Indexer over partitions.
 type Store struct {
-	// absent may give a read or write in a namespace without a partition an error.
-	absent func(namespace string, write bool) error
+	options Options
 
 	// These keep apart calls of AddIndexers, and of index functions. Neither is taken under mu.
 	adding, computing sync.Mutex
@@ -56,7 +81,11 @@ type Store struct {
 	indexes     []*index             // only ever appended to
 	complete    int                  // how many of them readers may use
 	sealed      bool                 // only Show adds partitions
-	emit        func(...Event)
+	emit        func(...Event)       // nil until Subscribe
+	// out has, for each namespace that is out, the objects that handlers believe to exist there.
+	out map[string][]remnant
+	// unseenWrites has the versions of this process's own writes that a partition has yet to reach.
+	unseenWrites map[*Partition][]uint64
 }
 
 // An entry repeats its partition's object, which saves reads a pointer to follow.
@@ -66,8 +95,11 @@ type entry struct {
 }
 
 // New returns an empty Store. Until Seal, Add seeds it with objects from any namespace.
-func New(absent func(namespace string, write bool) error) *Store {
-	return &Store{absent: absent, entries: map[string]entry{}, byNamespace: map[string]*Partition{}, staged: sets.New[*Partition](), emit: func(...Event) {}}
+func New(options Options) *Store {
+	return &Store{
+		options: options, entries: map[string]entry{}, byNamespace: map[string]*Partition{}, staged: sets.New[*Partition](),
+		out: map[string][]remnant{}, unseenWrites: map[*Partition][]uint64{},
+	}
 }
 
 // Seal ends seeding. Seeded objects stay until their namespace is shown or Subscribe is called.
@@ -83,7 +115,7 @@ func (s *Store) Subscribe(emit func(...Event)) []any {
 	defer s.mu.Unlock()
 	for _, p := range slices.Clone(s.shown) {
 		if p.seeded {
-			p.hide()
+			p.hide(Hidden)
 		}
 	}
 	s.emit = emit
@@ -108,20 +140,38 @@ func (s *Store) Holds(namespace string) bool {
 	return s.partition(namespace) != nil
 }
 
+// HoldsAny reports whether some namespace is shown.
+func (s *Store) HoldsAny() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.shown) > 0
+}
+
+// reading returns the partition for a read in a namespace.
+func (s *Store) reading(namespace string) (*Partition, error) {
+	p := s.partition(namespace)
+	if p == nil {
+		return nil, NotHeldError{namespace}
+	}
+	if s.options.TrackReads && !p.read.Load() {
+		p.read.Store(true)
+	}
+	return p, nil
+}
+
 // GetByKey implements cache.Store.
 func (s *Store) GetByKey(key string) (any, bool, error) {
 	s.mu.RLock()
-	if e, ok := s.entries[key]; ok {
-		s.mu.RUnlock()
-		return e.object, true, nil
+	e, exists := s.entries[key]
+	var err error
+	if !exists || s.options.TrackReads {
+		var p *Partition
+		if p, err = s.reading(namespaceOf(key)); err == nil && !exists && p.rejected.Has(key) {
+			err = &ObjectError{Key: key, Step: "reading", Err: ErrRejected}
+		}
 	}
-	namespace := namespaceOf(key)
-	held := !s.sealed || s.partition(namespace) != nil
 	s.mu.RUnlock()
-	if held {
-		return nil, false, nil
-	}
-	return nil, false, s.absent(namespace, false)
+	return e.object, exists, err
 }
 
 func namespaceOf(key string) string { return key[:max(strings.IndexByte(key, '/'), 0)] }
@@ -167,25 +217,6 @@ func (s *Store) ListKeys() []string {
 		keys = append(keys, key)
 	}
 	return keys
-}
-
-// LastStoreSyncResourceVersion returns the oldest of the shown namespaces'
-// resource versions, or "" if there is none or they cannot be compared.
-func (s *Store) LastStoreSyncResourceVersion() string {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	var oldest string
-	var least uint64
-	for _, p := range s.shown {
-		number, err := strconv.ParseUint(p.version, 10, 64)
-		if err != nil {
-			return ""
-		}
-		if oldest == "" || number < least {
-			oldest, least = p.version, number
-		}
-	}
-	return oldest
 }
 
 // Bookmark does nothing: a version that a caller names says nothing of each namespace.

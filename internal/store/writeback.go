@@ -17,15 +17,15 @@ func (s *Store) Update(object any) error {
 	s.mu.Lock()
 	p := s.partition(namespace)
 	if p == nil && !s.sealed {
-		p = s.Partition(namespace)
+		p = s.Partition(namespace, false)
 		p.seeded = true
 		p.show()
 	}
 	s.mu.Unlock()
 	if p == nil {
-		return s.absent(namespace, true)
+		return NotHeldError{namespace}
 	}
-	return p.write([]any{object}, func(items []item) { p.put(items[0]) })
+	return p.write([]any{object}, nil, func(items []item) { p.put(items[0]) })
 }
 
 // Delete implements cache.Store.

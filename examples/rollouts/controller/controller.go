@@ -1,4 +1,4 @@
-// Package controller runs Rollouts. It is ordinary client-go, and does not know which namespaces it serves.
+// Package controller runs Rollouts. It is ordinary client-go, but for one call of Scope.Reconcile.
 //
 //   - A reconcile either records a new position or acts on a recorded one, never both.
 //     Status updates are optimistic, so a lagging cache cannot skip or repeat a step.
@@ -34,6 +34,7 @@ import (
 
 // A Controller moves Rollouts through their steps.
 type Controller struct {
+	scope    *informers.Scope
 	kube     kubernetes.Interface
 	client   clientset.Interface
 	recorder record.EventRecorder
@@ -48,6 +49,7 @@ type Controller struct {
 
 // New returns a Controller that follows the given informers. The caller starts them.
 func New(
+	scope *informers.Scope,
 	kube kubernetes.Interface,
 	client clientset.Interface,
 	recorder record.EventRecorder,
@@ -56,7 +58,7 @@ func New(
 	services coreinformers.ServiceInformer,
 ) (*Controller, error) {
 	c := &Controller{
-		kube: kube, client: client, recorder: recorder,
+		scope: scope, kube: kube, client: client, recorder: recorder,
 		rollouts: rollouts.Lister(), replicaSets: replicaSets.Lister(), services: services.Lister(),
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName]()),
 	}
@@ -116,9 +118,8 @@ func (c *Controller) processNext(ctx context.Context) bool {
 	}
 	defer c.queue.Done(key)
 
-	err := c.reconcile(ctx, key)
-	if err == nil || isFenced(err) {
-		// A withdrawn namespace's Rollouts are queued again if it returns.
+	err := c.scope.Reconcile(ctx, key.Namespace, func(ctx context.Context) error { return c.reconcile(ctx, key) })
+	if err == nil {
 		c.queue.Forget(key)
 		return true
 	}
@@ -135,10 +136,4 @@ var errStale = errors.New("the cached Rollout is out of date")
 // isLag reports whether err means only that the cache is behind the server.
 func isLag(err error) bool {
 	return errors.Is(err, errStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
-}
-
-// isFenced reports whether err is that of a write to a namespace that has been withdrawn.
-func isFenced(err error) bool {
-	var fenced *informers.FencedError
-	return errors.As(err, &fenced)
 }

@@ -12,13 +12,13 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/examples/rollouts/apis/rollouts/v1alpha1"
+	"github.com/nsinformer/nsinformer/informers"
 )
 
 func (c *Controller) reconcile(ctx context.Context, key cache.ObjectName) error {
 	rollout, err := c.rollouts.Rollouts(key.Namespace).Get(key.Name)
 	if apierrors.IsNotFound(err) {
-		// The Rollout is deleted, or its namespace is withdrawn and its Pods must go on running.
-		return nil
+		return nil // deleted: a namespace that is out gives another error
 	}
 	if err != nil || rollout.DeletionTimestamp != nil {
 		return err
@@ -32,7 +32,7 @@ func (c *Controller) reconcile(ctx context.Context, key cache.ObjectName) error 
 	next.Status.Position = advance(rollout, sets, time.Now())
 	var fault error
 	if equality.Semantic.DeepEqual(next.Status.Position, rollout.Status.Position) {
-		if fault = c.apply(ctx, rollout, sets); isLag(fault) || isFenced(fault) {
+		if fault = c.apply(ctx, rollout, sets); isLag(fault) || errors.As(fault, new(*informers.FencedError)) {
 			return fault
 		}
 		setApplied(next, fault)

@@ -22,6 +22,7 @@ import (
 	rolloutinformers "github.com/nsinformer/nsinformer/examples/rollouts/generated/informers"
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/internal/dev/testbed"
+	"github.com/nsinformer/nsinformer/namespaces"
 )
 
 func number(n int32) *int32 { return &n }
@@ -108,7 +109,7 @@ func TestWhatAReconcileSends(t *testing.T) {
 	}{
 		"a Rollout that left the cache is not cleaned up": {},
 		"a stale Rollout is not acted on":                 {cached: rollout, live: newer, methods: []string{"GET"}, retries: 1},
-		"a fenced write drops the key":                    {cached: rollout, live: rollout, fenced: true, methods: []string{"GET", "POST"}},
+		"a fenced write is not recorded as a fault":       {cached: rollout, live: rollout, fenced: true, methods: []string{"GET", "POST"}, retries: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var methods []string
@@ -124,7 +125,9 @@ func TestWhatAReconcileSends(t *testing.T) {
 			kube, client := kubernetes.NewForConfigOrDie(config), clientset.NewForConfigOrDie(config)
 			factory := clientinformers.NewSharedInformerFactory(kube, 0)
 			rollouts := rolloutinformers.NewSharedInformerFactory(client, 0).Rollouts().V1alpha1().Rollouts()
-			c, err := New(kube, client, &record.FakeRecorder{}, rollouts, factory.Apps().V1().ReplicaSets(), factory.Core().V1().Services())
+			scope, err := informers.NewScope(t.Context(), nil, namespaces.All(), informers.ScopeOptions{})
+			require.NoError(t, err)
+			c, err := New(scope, kube, client, &record.FakeRecorder{}, rollouts, factory.Apps().V1().ReplicaSets(), factory.Core().V1().Services())
 			require.NoError(t, err)
 			defer c.queue.ShutDown()
 			require.NoError(t, factory.Apps().V1().ReplicaSets().Informer().GetIndexer().Add(stable))

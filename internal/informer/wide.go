@@ -1,0 +1,48 @@
+package informer
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/nsinformer/nsinformer/internal/driver"
+	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/store"
+)
+
+// A wideLoop is the one loop of an informer that watches cluster-wide.
+type wideLoop struct {
+	driver.WideReport
+	blind atomic.Bool // the informer has synced without a list
+}
+
+// followCluster fills the store from one cluster-wide watch, outside the life cycle.
+// As in client-go, a denial withdraws nothing, and the cache stays as it was.
+func (i *Informer) followCluster(clusterScoped bool, markComplete func()) {
+	w := &wideLoop{WideReport: driver.WideReport{
+		Driver: i.driver, Member: member{i}, ClusterScoped: clusterScoped, MayBeDenied: clusterScoped && i.spec.Optional,
+	}}
+	i.wide.Store(w)
+	partition := i.store.Partition("", false)
+	show := sync.OnceFunc(func() { store.Show(partition) })
+	s := &sink{informer: i, partition: partition, onEvent: func() {}, report: func(err error) {
+		show()
+		w.blind.Store(false)
+		w.Set(err)
+		markComplete()
+	}}
+	loop := i.newLoop("", s)
+	loop.Pacer, loop.Current = i.driver.Pacer, func() { s.loaded(nil) }
+	loop.Failed = func(failure listwatch.Failure) {
+		i.driver.CountError()
+		if loop.Listed() {
+			s.loaded(failure.Err)
+			return
+		}
+		if w.Set(failure.Err); failure.Verdict != listwatch.NoVerdict && i.spec.Optional {
+			w.blind.Store(!i.store.HoldsAny())
+			markComplete()
+		}
+	}
+	i.passOnErrors(loop)
+	loop.RunThroughDenials(i.ctx)
+}
