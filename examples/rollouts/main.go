@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -49,16 +50,35 @@ var rules = []rbacv1.PolicyRule{
 }
 
 type options struct {
+	flags                     *flag.FlagSet
 	kubeconfig, listen, lease string
+	onDemand                  bool
+	drainPeriod               time.Duration
 	namespaces                *namespaces.Flags
 }
 
 func addFlags(fs *flag.FlagSet) *options {
-	o := &options{namespaces: namespaces.AddFlags(fs)}
+	o := &options{flags: fs, namespaces: namespaces.AddFlags(fs)}
 	fs.StringVar(&o.kubeconfig, "kubeconfig", "", "The `path` of a kubeconfig. Without it, the Pod's service account is used.")
 	fs.StringVar(&o.listen, "listen", "127.0.0.1:8080", "The `address` for /healthz, /readyz, /metrics and /namespaces.")
-	fs.StringVar(&o.lease, "lease", component, "The `name` of the Lease, in the controller's own namespace. Each shard needs its own.")
+	fs.StringVar(&o.lease, "lease", component, "The `name` of the Lease, in the controller's own namespace, that elects a leader if there is no --namespace-share-group.")
+	fs.BoolVar(&o.onDemand, "on-demand", false, "Watch ReplicaSets and Services only in the namespaces that have a Rollout.")
+	fs.DurationVar(&o.drainPeriod, "drain-period", 5*time.Second, "How long reconciles get to end in a namespace that is withdrawn or handed over.")
 	return o
+}
+
+func (o *options) scope() informers.ScopeOptions {
+	scope := informers.ScopeOptions{Rules: rules, DrainPeriod: o.drainPeriod}
+	if o.onDemand {
+		scope.OnDemand = []schema.GroupVersionResource{v1alpha1.SchemeGroupVersion.WithResource("rollouts")}
+	}
+	return scope
+}
+
+// shares reports whether the replicas divide the namespaces among themselves.
+func (o *options) shares() (given bool) {
+	o.flags.Visit(func(f *flag.Flag) { given = given || f.Name == "namespace-share-group" })
+	return given
 }
 
 func main() {
@@ -93,7 +113,7 @@ func run(ctx context.Context, o *options, listener net.Listener) error {
 
 	// The scope comes before the clients, so that their writes are fenced.
 	group, ctx := errgroup.WithContext(ctx)
-	scope, err := informers.NewScope(ctx, config, source, informers.ScopeOptions{Rules: rules})
+	scope, err := informers.NewScope(ctx, config, source, o.scope())
 	if err != nil {
 		return err
 	}
@@ -121,25 +141,31 @@ func run(ctx context.Context, o *options, listener net.Listener) error {
 		return nil
 	})
 
-	// Only the leader starts informers. A standby opens no watch in any tenant's namespace.
-	group.Go(func() error {
-		return lead(ctx, config, own, o.lease, func(ctx context.Context) error {
-			events := record.NewBroadcaster(record.WithContext(ctx))
-			defer events.Shutdown()
-			events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kube.CoreV1().Events("")})
+	work := func(ctx context.Context) error {
+		events := record.NewBroadcaster(record.WithContext(ctx))
+		defer events.Shutdown()
+		events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kube.CoreV1().Events("")})
 
-			c, err := controller.New(scope, kube, client, events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}),
-				rolloutFactory.Rollouts().V1alpha1().Rollouts(), kubeFactory.Apps().V1().ReplicaSets(), kubeFactory.Core().V1().Services())
-			if err != nil {
-				return err
-			}
-			kubeFactory.Start(ctx.Done())
-			defer kubeFactory.Shutdown()
-			rolloutFactory.Start(ctx.Done())
-			defer rolloutFactory.Shutdown()
-			c.Run(ctx, workers)
-			return nil
-		})
+		c, err := controller.New(scope, kube, client, events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}),
+			rolloutFactory.Rollouts().V1alpha1().Rollouts(), kubeFactory.Apps().V1().ReplicaSets(), kubeFactory.Core().V1().Services())
+		if err != nil {
+			return err
+		}
+		kubeFactory.Start(ctx.Done())
+		defer kubeFactory.Shutdown()
+		rolloutFactory.Start(ctx.Done())
+		defer rolloutFactory.Shutdown()
+		c.Run(ctx, workers)
+		return nil
+	}
+	group.Go(func() error {
+		if o.shares() {
+			return work(ctx)
+		}
+		// Only the leader starts informers. A standby opens no watch in any tenant's namespace.
+		return lead(ctx, config, own, o.lease, work)
 	})
-	return group.Wait()
+	err = group.Wait()
+	scope.Wait() // hands this replica's namespaces over
+	return err
 }

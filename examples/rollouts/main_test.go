@@ -23,7 +23,7 @@ import (
 	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
-// cluster has the manifests applied. Tests share its Lease and ConfigMap, so they run one at a time.
+// cluster has the manifests applied. Tests share its Leases and ConfigMap, so they run one at a time.
 var cluster *sandbox.Cluster
 
 func TestMain(m *testing.M) {
@@ -56,11 +56,15 @@ type replica struct {
 	stop            func()
 }
 
-func startReplica(t *testing.T) replica {
+func startReplica(t *testing.T, edits ...func(args []string) []string) replica {
 	t.Setenv("POD_NAMESPACE", sandbox.Home)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	args, err := cluster.ControllerArgs(t.Context(), kubeconfig)
 	require.NoError(t, err)
+	args = append(args, "--drain-period=100ms") // each test's end waits for it
+	for _, edit := range edits {
+		args = edit(args)
+	}
 	fs := flag.NewFlagSet("rollouts", flag.ContinueOnError)
 	o := addFlags(fs)
 	require.NoError(t, fs.Parse(args))

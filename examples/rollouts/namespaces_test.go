@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,6 +60,9 @@ func TestRemovingAndAddingANamespaceInMidCanary(t *testing.T) {
 }
 
 func TestLeaderHandover(t *testing.T) {
+	unshared := func(args []string) []string {
+		return slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--namespace-share-group") })
+	}
 	holder := func() string {
 		lease, err := cluster.Kube.CoordinationV1().Leases(sandbox.Home).Get(t.Context(), sandbox.Controller, metav1.GetOptions{})
 		require.NoError(t, err)
@@ -65,11 +70,11 @@ func TestLeaderHandover(t *testing.T) {
 	}
 	n := newTenant(t)
 	serve(t, n)
-	leader := startReplica(t)
+	leader := startReplica(t, unshared)
 	c := startCanary(n)
 	first := holder()
 
-	standby := startReplica(t)
+	standby := startReplica(t, unshared)
 	standby.await(n.Name, informers.ReasonNoInformer)
 	c.awaitLastPause()
 	for _, r := range []replica{leader, standby} {

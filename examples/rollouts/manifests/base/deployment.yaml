@@ -21,6 +21,7 @@ spec:
           image: rollouts-controller:dev
           args:
             - --namespaces-configmap=rollouts-namespaces
+            - --namespace-share-group=rollouts-controller
             - --listen=:8080
           ports:
             - {name: http, containerPort: 8080}
