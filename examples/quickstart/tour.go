@@ -20,12 +20,13 @@ import (
 const user, role = "alice", "configmap-reader"
 
 func tour(ctx context.Context, out io.Writer) (err error) {
-	fmt.Fprintf(out, "Starting Kubernetes %s on loopback.\n\n", controlplane.Version)
+	fmt.Fprintln(out, "Starting etcd and kube-apiserver on loopback.")
 	plane, err := controlplane.Start(ctx, controlplane.Options{})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
+	fmt.Fprintf(out, "Kubernetes %s is up.\n\n", plane.Version)
 	if err := populate(ctx, plane); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func startController(ctx context.Context, cluster *sandbox.Cluster, dir string) 
 		return nil, err
 	}
 	defer log.Close()
-	c.process = exec.Command(filepath.Join(dir, "rollouts"), args...)
+	c.process = exec.Command(filepath.Join(dir, "rollouts"), append(args, "--on-demand")...)
 	c.process.Env, c.process.Stderr = []string{"POD_NAMESPACE=" + sandbox.Home}, log
 	if err := c.process.Start(); err != nil {
 		return nil, err

@@ -31,26 +31,25 @@ func main() {
 }
 
 func run(ctx context.Context, out io.Writer, keep bool) (err error) {
-	if err := controlplane.Prepare(ctx, os.Stderr); err != nil {
-		return err
-	}
 	dir, err := os.MkdirTemp("", "rollouts-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
+
+	fmt.Fprintln(out, "Starting etcd and kube-apiserver on loopback.")
+	plane, err := controlplane.Start(ctx, controlplane.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, plane.Stop()) }()
+	fmt.Fprintf(out, "Kubernetes %s is up. No Pod runs: a stand-in reports each ReplicaSet's Pods as available.\n", plane.Version)
 	fmt.Fprintln(out, "Building the controller.")
 	if err := buildController(ctx, dir); err != nil {
 		return err
 	}
 
-	fmt.Fprintf(out, "Starting Kubernetes %s on loopback. A fake kubelet marks Pods ready; no container runs.\n", controlplane.Version)
 	screen := newScreen(out)
-	plane, err := controlplane.Start(ctx, controlplane.Options{Controllers: []string{"replicaset", "garbagecollector"}})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, plane.Stop()) }()
 	cluster, err := sandbox.Install(ctx, plane.AdminConfig())
 	if err != nil {
 		return err
@@ -62,7 +61,7 @@ func run(ctx context.Context, out io.Writer, keep bool) (err error) {
 	defer controller.stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go cluster.RunFakeKubelet(ctx)
+	go cluster.RunFakeReplicaSets(ctx)
 
 	if err := (&story{cluster: cluster, controller: controller, screen: screen}).tell(ctx); err != nil {
 		if ctx.Err() != nil {

@@ -38,6 +38,7 @@ func (s *story) tell(ctx context.Context) error {
 		{"The controller has no cluster-wide rights", s.denied},
 		{"Two teams bind it, and roll out", s.twoTeams},
 		{"A third team arrives, with no restart", s.thirdTeam},
+		{"A namespace sleeps until it has a Rollout", s.waking},
 		{"One team deletes its RoleBinding", s.revocation},
 	} {
 		s.screen.heading(fmt.Sprintf("%d. %s", i+1, chapter.title))
@@ -104,6 +105,32 @@ func (s *story) thirdTeam(ctx context.Context) error {
 		return err
 	}
 	return s.canary(ctx, 2, tenant)
+}
+
+func (s *story) waking(ctx context.Context) error {
+	tenant, err := s.cluster.NewEmptyTenant(ctx, "team-d")
+	if err != nil {
+		return err
+	}
+	s.tenants = append(s.tenants, tenant)
+	if err := tenant.Bind(ctx); err != nil {
+		return err
+	}
+	s.screen.say("%s: namespace and RoleBinding created, but no Rollout", tenant.Name)
+	if err := s.serve(ctx); err != nil {
+		return err
+	}
+	if _, err := s.expectState(ctx, tenant, informers.StateSleeping); err != nil {
+		return err
+	}
+	if err := tenant.Deploy(ctx); err != nil {
+		return err
+	}
+	s.screen.say("%s: Rollout created", tenant.Name)
+	if _, err := s.expectState(ctx, tenant, informers.StateActive); err != nil {
+		return err
+	}
+	return s.expect(ctx, "revision 1 is stable", "5 web:v1", tenant)
 }
 
 func (s *story) revocation(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nsinformer/nsinformer/examples/rollouts/apis/rollouts/v1alpha1"
@@ -20,7 +21,7 @@ import (
 type view struct {
 	name      string
 	namespace informers.NamespaceStatus
-	rollout   *v1alpha1.Rollout
+	rollout   *v1alpha1.Rollout // empty if the namespace has none
 	workloads map[string]sandbox.Workload
 }
 
@@ -32,7 +33,9 @@ func look(ctx context.Context, url string, tenants []sandbox.Tenant) ([]view, er
 	var views []view
 	for _, tenant := range tenants {
 		v := view{name: tenant.Name, namespace: namespaces[tenant.Name]}
-		if v.rollout, err = tenant.Rollout(ctx); err != nil {
+		if v.rollout, err = tenant.Rollout(ctx); apierrors.IsNotFound(err) {
+			v.rollout = &v1alpha1.Rollout{}
+		} else if err != nil {
 			return nil, err
 		}
 		if v.workloads, err = tenant.Workloads(ctx); err != nil {

@@ -1,5 +1,6 @@
 // Package controlplane runs a real etcd and kube-apiserver on loopback, for
-// tests, benchmarks and demos. It needs nothing but Go.
+// tests, benchmarks and demos. It needs nothing but Go, and builds
+// neither program if KUBEBUILDER_ASSETS names an envtest bundle.
 package controlplane
 
 import (
@@ -23,6 +24,7 @@ import (
 // Options shape a control plane. The zero value is etcd and an API server with RBAC.
 type Options struct {
 	// Controllers names the controllers of kube-controller-manager to run, such as "namespace".
+	// Envtest bundles lack that program, so the demos do without it.
 	Controllers []string
 	// Graceful lets the API server drain when it stops or restarts. Otherwise it is killed.
 	Graceful bool
@@ -34,6 +36,8 @@ type Options struct {
 type Plane struct {
 	// Admin is a client that may do anything, without a rate limit.
 	Admin kubernetes.Interface
+	// Version is the API server's release, such as "v1.34.1".
+	Version string
 
 	dir     string
 	env     envtest.ControlPlane
@@ -63,10 +67,10 @@ func (p *Plane) start(ctx context.Context, options Options) (err error) {
 	if options.Graceful {
 		server.StopTimeout = time.Minute
 	}
-	if etcd.Path, err = locate(ctx, "etcd", os.Stderr); err != nil {
+	if etcd.Path, err = Locate(ctx, "etcd", os.Stderr); err != nil {
 		return err
 	}
-	if server.Path, err = locate(ctx, "kube-apiserver", os.Stderr); err != nil {
+	if server.Path, err = Locate(ctx, "kube-apiserver", os.Stderr); err != nil {
 		return err
 	}
 	flags := server.Configure().
@@ -87,8 +91,16 @@ func (p *Plane) start(ctx context.Context, options Options) (err error) {
 	if p.Admin, err = kubernetes.NewForConfig(p.AdminConfig()); err != nil {
 		return err
 	}
-	if err := p.awaitReady(ctx); err != nil || len(options.Controllers) == 0 {
+	if err := p.awaitReady(ctx); err != nil {
 		return err
+	}
+	release, err := p.Admin.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	p.Version = release.GitVersion
+	if len(options.Controllers) == 0 {
+		return nil
 	}
 	return p.startControllers(ctx, options.Controllers)
 }
@@ -100,7 +112,7 @@ func (p *Plane) awaitReady(ctx context.Context) error {
 }
 
 func (p *Plane) startControllers(ctx context.Context, controllers []string) error {
-	path, err := locate(ctx, "kube-controller-manager", os.Stderr)
+	path, err := Locate(ctx, "kube-controller-manager", os.Stderr)
 	if err != nil {
 		return err
 	}

@@ -36,21 +36,24 @@ var programs = []struct{ name, pkg string }{
 // Prepare makes sure that every program of the control plane is at hand.
 func Prepare(ctx context.Context, progress io.Writer) error {
 	for _, program := range programs {
-		if _, err := locate(ctx, program.name, progress); err != nil {
+		if _, err := Locate(ctx, program.name, progress); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// locate returns the path of a program: in KUBEBUILDER_ASSETS, or else in the
+// Locate returns the path of a program: in KUBEBUILDER_ASSETS, or else in the
 // user's cache folder, where it is built the first time.
-func locate(ctx context.Context, name string, progress io.Writer) (string, error) {
+func Locate(ctx context.Context, name string, progress io.Writer) (string, error) {
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
 		path, err := exec.LookPath(filepath.Join(assets, name))
+		if err == nil {
+			return path, nil
+		}
 		// The usual envtest bundles have no controller manager.
-		if err == nil || name != "kube-controller-manager" {
-			return path, err
+		if name != "kube-controller-manager" {
+			return "", fmt.Errorf("KUBEBUILDER_ASSETS must name a folder with etcd and kube-apiserver, or be unset to have them built: %w", err)
 		}
 	}
 	cache, err := os.UserCacheDir()

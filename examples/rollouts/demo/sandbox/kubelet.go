@@ -11,7 +11,6 @@ import (
 )
 
 // RunFakeKubelet marks new Pods ready until ctx ends. It runs no container.
-// A Pod whose image has the tag "broken" never becomes ready.
 func (c *Cluster) RunFakeKubelet(ctx context.Context) {
 	// Whatever fails in one round is tried again in the next.
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -21,10 +20,13 @@ func (c *Cluster) RunFakeKubelet(ctx context.Context) {
 		}
 		for _, pod := range pods.Items {
 			pod.Status.Phase = corev1.PodRunning
-			if !strings.HasSuffix(pod.Spec.Containers[0].Image, ":broken") {
+			if starts(pod.Spec) {
 				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
 			}
 			_, _ = c.Kube.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &pod, metav1.UpdateOptions{})
 		}
 	}, 200*time.Millisecond)
 }
+
+// starts reports whether a Pod becomes ready. One whose image has the tag "broken" never does.
+func starts(pod corev1.PodSpec) bool { return !strings.HasSuffix(pod.Containers[0].Image, ":broken") }

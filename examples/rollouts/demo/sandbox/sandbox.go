@@ -1,5 +1,5 @@
 // Package sandbox plays everyone but the controller, for the demo and the tests: the
-// operator who applies the manifests, the tenants, and a stand-in for the kubelet.
+// operator who applies the manifests, the tenants, and stand-ins for what runs Pods.
 package sandbox
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/nsinformer/nsinformer/examples/rollouts/apis/rollouts/v1alpha1"
 )
 
-// A Tenant is a namespace with the sample Rollout in it.
+// A Tenant is a namespace for the sample Rollout.
 type Tenant struct {
 	Name    string
 	cluster *Cluster
@@ -19,12 +19,21 @@ type Tenant struct {
 
 // NewTenant creates a namespace and applies the sample. The controller has no rights there yet.
 func (c *Cluster) NewTenant(ctx context.Context, name string) (Tenant, error) {
-	_, err := c.Kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	tenant, err := c.NewEmptyTenant(ctx, name)
 	if err != nil {
 		return Tenant{}, err
 	}
-	return Tenant{name, c}, c.Apply(ctx, "sample", name)
+	return tenant, tenant.Deploy(ctx)
 }
+
+// NewEmptyTenant creates a namespace with nothing in it.
+func (c *Cluster) NewEmptyTenant(ctx context.Context, name string) (Tenant, error) {
+	_, err := c.Kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	return Tenant{name, c}, err
+}
+
+// Deploy applies the sample.
+func (t Tenant) Deploy(ctx context.Context) error { return t.cluster.Apply(ctx, "sample", t.Name) }
 
 // Bind applies the RoleBinding that lets the controller in.
 func (t Tenant) Bind(ctx context.Context) error { return t.cluster.Apply(ctx, "tenant", t.Name) }
