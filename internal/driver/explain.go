@@ -142,13 +142,16 @@ func diagnose(needs *Needs, err error) diagnosis {
 	}
 }
 
-// explainClusterWide explains the failure of a cluster-wide list or watch, in words that quote no object.
-func explainClusterWide(needs *Needs, clusterScoped bool, err error) error {
+// explain explains the failure of the loop's list or watch, in words that quote no object.
+func (w *WideReport) explain(needs *Needs, err error) error {
 	d := diagnose(needs, err)
-	if len(d.grant) > 0 {
+	if len(d.grant) > 0 && w.Fixed != "" {
+		d.cause = "denied: " + rbacprobe.Describe(d.refused)
+		d.fix = fmt.Sprintf("give namespace %s a RoleBinding that grants %s", w.Fixed, rbacprobe.Describe(d.grant))
+	} else if len(d.grant) > 0 {
 		d.cause = "denied: " + rbacprobe.Describe(d.refused) + " across the cluster"
 		d.fix = "grant " + rbacprobe.Describe(d.grant) + " with a ClusterRoleBinding, or name namespaces"
-		if clusterScoped {
+		if w.ClusterScoped {
 			d.fix = "the kind is cluster-scoped, so no RoleBinding can grant it: grant " + rbacprobe.Describe(d.grant) +
 				" with a ClusterRoleBinding, or make the informer optional"
 		}

@@ -38,6 +38,7 @@ func (k keeper) refuse(target fence.Target) error {
 	case access == lifecycle.Gone:
 		// The server would say 403, as the RoleBinding has gone too, and a clean-up would be retried for ever.
 		return apierrors.NewNotFound(corev1.Resource("namespaces"), target.Namespace)
+	case k.cachesOnlyAsFixed(target):
 	case access == lifecycle.Out, access == lifecycle.Paused, k.leaseRanOut(target.Namespace):
 		return k.refusal(target.Namespace)
 	}
@@ -48,13 +49,29 @@ func (k keeper) refuse(target fence.Target) error {
 		}
 	}
 	for informer := range k.running {
-		lacks = lacks || informer.Needs().Resource == target.Resource && informer.Traits().Blind
+		traits := informer.Traits()
+		lacks = lacks || informer.Needs().Resource == target.Resource && traits.Blind && (traits.Fixed == "" || traits.Fixed == target.Namespace)
 	}
 	if lacks {
 		return fmt.Errorf("this controller cannot see the %s of namespace %q, so it does not write them: let it list and watch them there",
 			target.Resource, target.Namespace)
 	}
 	return nil
+}
+
+// cachesOnlyAsFixed reports whether the cache's view of a target does not depend on the state of the target's namespace.
+func (k keeper) cachesOnlyAsFixed(target fence.Target) bool {
+	for member, m := range k.members {
+		if m.Needs().Resource == target.Resource && member.Covers(target.Namespace) {
+			return false
+		}
+	}
+	for informer := range k.running {
+		if informer.Needs().Resource == target.Resource && informer.Traits().Fixed == target.Namespace {
+			return true
+		}
+	}
+	return false
 }
 
 var verbs = map[string]string{

@@ -41,7 +41,11 @@ type Informer interface {
 type Traits struct {
 	// Private: the controller does not read it.
 	Private bool
-	// Blind: it watches cluster-wide, and has synced without a list.
+	// Optional: the controller can work without it.
+	Optional bool
+	// Fixed is the only namespace that it follows, outside the life cycle, or "".
+	Fixed string
+	// Blind: it watches cluster-wide or in a fixed namespace, and has synced without a list.
 	Blind bool
 }
 

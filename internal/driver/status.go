@@ -131,6 +131,11 @@ func (d *Driver) uselessInformers() string {
 			return "a required informer holds no namespace"
 		}
 	}
+	for informer := range d.running {
+		if traits := informer.Traits(); traits.Blind && !traits.Optional {
+			return "a required informer cannot list"
+		}
+	}
 	holds := func(informer Informer) bool { return informer.Store().HoldsAny() }
 	if d.Options.ClusterWide && len(d.running) > 0 && !slices.ContainsFunc(d.running.UnsortedList(), holds) {
 		return "no informer has loaded"

@@ -6,10 +6,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// A WideReport tells the status and the log how a cluster-wide loop is doing, as a Task does for a namespace.
+// A WideReport tells the status and the log how a loop outside the life cycle is doing, as a Task does for one inside.
 type WideReport struct {
 	Driver *Driver
 	Member Member
+	// Fixed is the loop's namespace, or "" if it is cluster-wide.
+	Fixed string
 	// ClusterScoped says that the kind is. MayBeDenied makes a denial no problem.
 	ClusterScoped, MayBeDenied bool
 
@@ -19,17 +21,21 @@ type WideReport struct {
 // Set takes why the loop is not up to date, or nil.
 func (w *WideReport) Set(err error) {
 	needs := w.Member.Needs()
+	subject := needs.String()
+	if w.Fixed != "" {
+		subject += " in namespace " + w.Fixed
+	}
 	var problem error
 	if err != nil {
-		problem = explainClusterWide(needs, w.ClusterScoped, err)
+		problem = w.explain(needs, err)
 	}
 	before := w.Trouble()
 	if w.trouble.Store(&problem); w.MayBeDenied && apierrors.IsForbidden(err) {
 		problem = nil
 	} else if err != nil && (before == nil || before.Error() != problem.Error()) {
-		w.Driver.Logger().Error(err, "Cannot follow the cluster", "resource", needs.String())
+		w.Driver.Logger().Error(err, "Cannot follow a resource", "resource", subject)
 	}
-	w.Driver.SetProblem(w.Member, needs.String(), problem)
+	w.Driver.SetProblem(w.Member, subject, problem)
 }
 
 // Trouble returns why the loop is not up to date, in words that quote no object, or nil.

@@ -159,11 +159,13 @@ func (d *Driver) drops(namespace string) bool {
 	if d.Options.AnnounceWithdrawals || slices.Contains(d.Options.FenceExempt, namespace) {
 		return false
 	}
-	hasInformer := false
-	for member, m := range d.members {
-		if member.Skips.Has(namespace) {
-			return false // the controller reads it through a cache of its own
+	for informer := range d.running {
+		if informer.Traits().Fixed == namespace {
+			return false // the work may be for one of that informer's objects, which no return would add again
 		}
+	}
+	hasInformer := false
+	for _, m := range d.members {
 		_, isInformer := m.Member.(Informer)
 		hasInformer = hasInformer || isInformer
 	}
@@ -172,7 +174,7 @@ func (d *Driver) drops(namespace string) bool {
 		// Work that wakes a namespace may come from elsewhere, so that no event would bring it back.
 		return !d.machine.Waking(namespace)
 	case lifecycle.Unmanaged:
-		return hasInformer || !d.machine.Wanted(namespace) // otherwise this work may be what starts the first informer
+		return hasInformer || d.machine.Answered() && !d.machine.Wanted(namespace) // otherwise this work may be what starts the first informer
 	default:
 		return false
 	}
@@ -202,15 +204,22 @@ func (d *Driver) checkVisible(resource schema.GroupResource, asleepIsEmpty bool)
 		if informer.Needs().Resource != resource {
 			continue
 		}
+		if fixed := informer.Traits().Fixed; fixed != "" {
+			if !informer.Store().Holds(fixed) {
+				return fmt.Errorf("they have not been listed in namespace %q", fixed)
+			}
+			continue
+		}
+		member := d.joinedAs(informer)
 		switch err = nil; {
 		case informer.Store().Holds(""):
-		case d.Options.ClusterWide || !d.machine.Answered() || !d.hasJoined(informer):
+		case d.Options.ClusterWide || !d.machine.Answered() || member == nil:
 			return errors.New("they have not been listed yet")
 		case d.Options.Lifecycle.Everywhere && !asleepIsEmpty:
 			return errors.New("they are cached only in namespaces that are awake")
 		default:
 			for status := range d.machine.Statuses() {
-				if !informer.Store().Holds(status.Namespace) && (status.Reason != lifecycle.Unoccupied || !asleepIsEmpty) {
+				if member.Covers(status.Namespace) && !informer.Store().Holds(status.Namespace) && (status.Reason != lifecycle.Unoccupied || !asleepIsEmpty) {
 					return fmt.Errorf("namespace %q is %s (%s)", status.Namespace, status.State, status.Reason)
 				}
 			}
@@ -219,11 +228,12 @@ func (d *Driver) checkVisible(resource schema.GroupResource, asleepIsEmpty bool)
 	return err
 }
 
-func (d *Driver) hasJoined(informer Informer) bool {
-	for _, m := range d.members {
+// joinedAs returns nil for an informer that has not joined the life cycle.
+func (d *Driver) joinedAs(informer Informer) *lifecycle.Member {
+	for member, m := range d.members {
 		if m.Member == informer {
-			return true
+			return member
 		}
 	}
-	return false
+	return nil
 }

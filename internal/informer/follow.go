@@ -14,6 +14,10 @@ import (
 
 // follow fills the store until the informer stops, and calls markComplete once the informer may sync.
 func (i *Informer) follow(markComplete func()) {
+	if i.spec.Fixed != "" {
+		i.followCluster(false, markComplete)
+		return
+	}
 	namespaced, err := i.spec.Namespaced()
 	if !i.driver.Options.ClusterWide && (namespaced || err != nil) {
 		if i.followNamespaces(err, markComplete); i.ctx.Err() != nil {
@@ -86,7 +90,7 @@ func (m member) Judged(synced bool) {
 
 func (m member) Traits() driver.Traits {
 	wide := m.wide.Load()
-	return driver.Traits{Private: m.spec.Private, Blind: wide != nil && wide.blind.Load()}
+	return driver.Traits{Private: m.spec.Private, Optional: m.spec.Optional, Fixed: m.spec.Fixed, Blind: wide != nil && wide.blind.Load()}
 }
 
 func (m member) Start(task *driver.Task) context.CancelFunc {

@@ -99,6 +99,8 @@ func (i *Informer) unheld(namespace string) error {
 		return nil // a unit test, which fills the store by hand
 	case !i.started.Load():
 		return i.unavailableEverywhere(namespace, "the informer has not been started")
+	case i.spec.Fixed != "" && namespace != i.spec.Fixed:
+		return i.unavailableEverywhere(namespace, "they are cached only in "+i.spec.Fixed)
 	case wide != nil && wide.Trouble() != nil:
 		return i.unavailableEverywhere(namespace, wide.Trouble().Error())
 	case wide != nil, undiscovered == nil, namespace == "" && *undiscovered != nil:

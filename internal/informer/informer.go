@@ -2,7 +2,7 @@
 //
 // It joins three parts: loops that list and watch, a store that listers read, and a relay that calls
 // handlers. A namespaced kind has a loop in each namespace, which the driver starts and stops.
-// A cluster-scoped kind has one loop, as has every kind in a cluster-wide scope.
+// A cluster-scoped kind has one loop, as has every kind in a cluster-wide scope, and an informer with a fixed namespace.
 package informer
 
 import (
@@ -39,8 +39,10 @@ type Options struct {
 	SyncsWhenHopeless bool
 	// Private says that the controller does not read it, so that no write can rest on what it lacks.
 	Private bool
-	// Skips names namespaces that it leaves alone, and in which it neither parks nor fences anything.
+	// Skips names namespaces that it leaves to informers with a fixed namespace, and in which it neither parks nor fences anything.
 	Skips []string
+	// Fixed names the only namespace that it follows, whatever the scope wants. It then takes no part in the life cycle.
+	Fixed string
 }
 
 // A Spec says what an informer lists and watches.

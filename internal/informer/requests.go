@@ -41,7 +41,7 @@ type requests struct {
 
 func (r *requests) prepare(options *metav1.ListOptions) (cache.ListerWatcherWithContext, error) {
 	i := r.informer
-	if r.namespace != "" {
+	if r.namespace != i.spec.Fixed {
 		if err := *i.undiscovered.Load(); err != nil {
 			return nil, err
 		}

@@ -9,20 +9,20 @@ import (
 	"github.com/nsinformer/nsinformer/internal/store"
 )
 
-// A wideLoop is the one loop of an informer that watches cluster-wide.
+// A wideLoop is the one loop of an informer that watches cluster-wide, or in a fixed namespace.
 type wideLoop struct {
 	driver.WideReport
 	blind atomic.Bool // the informer has synced without a list
 }
 
-// followCluster fills the store from one cluster-wide watch, outside the life cycle.
+// followCluster fills the store from one watch, cluster-wide or in the fixed namespace, outside the life cycle.
 // As in client-go, a denial withdraws nothing, and the cache stays as it was.
 func (i *Informer) followCluster(clusterScoped bool, markComplete func()) {
 	w := &wideLoop{WideReport: driver.WideReport{
-		Driver: i.driver, Member: member{i}, ClusterScoped: clusterScoped, MayBeDenied: clusterScoped && i.spec.Optional,
+		Driver: i.driver, Member: member{i}, Fixed: i.spec.Fixed, ClusterScoped: clusterScoped, MayBeDenied: clusterScoped && i.spec.Optional,
 	}}
 	i.wide.Store(w)
-	partition := i.store.Partition("", false)
+	partition := i.store.Partition(i.spec.Fixed, false)
 	show := sync.OnceFunc(func() { store.Show(partition) })
 	s := &sink{informer: i, partition: partition, onEvent: func() {}, report: func(err error) {
 		show()
@@ -30,7 +30,7 @@ func (i *Informer) followCluster(clusterScoped bool, markComplete func()) {
 		w.Set(err)
 		markComplete()
 	}}
-	loop := i.newLoop("", s)
+	loop := i.newLoop(i.spec.Fixed, s)
 	loop.Pacer, loop.Current = i.driver.Pacer, func() { s.loaded(nil) }
 	loop.Failed = func(failure listwatch.Failure) {
 		i.driver.CountError()
@@ -38,7 +38,7 @@ func (i *Informer) followCluster(clusterScoped bool, markComplete func()) {
 			s.loaded(failure.Err)
 			return
 		}
-		if w.Set(failure.Err); failure.Verdict != listwatch.NoVerdict && i.spec.Optional {
+		if w.Set(failure.Err); failure.Verdict != listwatch.NoVerdict && (i.spec.Optional || i.spec.SyncsWhenHopeless) {
 			w.blind.Store(!i.store.HoldsAny())
 			markComplete()
 		}

@@ -36,7 +36,7 @@ func (m *Machine) Access(name string) Access {
 		return Open
 	case name == m.config.Home:
 		return Unmanaged // the controller must be able to start there, whatever it may do as a tenant's
-	case m.parked.Has(name), m.hasMember(func(member *Member) bool { return member.hasReaders }):
+	case m.parked.Has(name), m.hasMember(func(member *Member) bool { return member.hasReaders && member.Covers(name) }):
 		return Out
 	default:
 		return Unmanaged // no informer has synced, so this is the controller's start-up
@@ -47,7 +47,7 @@ func (m *Machine) Access(name string) Access {
 // A required informer that is still loading does not count, as nobody reads it before it has synced.
 func (m *Machine) Lacks(name string, member *Member) bool {
 	n := m.namespaces[name]
-	if n == nil || !n.active || !member.isInformer() || member.Skips.Has(name) {
+	if n == nil || !n.active || !member.Covers(name) {
 		return false
 	}
 	f := n.feed(member)

@@ -9,7 +9,7 @@ import (
 // load starts the feeds that a namespace needs, and stops those that it does not. A namespace
 // that is denied keeps no objects in memory, and a scope without informers makes no request.
 func (m *Machine) load(n *namespace) {
-	idle := !n.wanted || !m.hasMember((*Member).isInformer)
+	idle := !n.wanted || !m.covered(n.name)
 	parkedByDenial := n.has(func(f *Feed) bool { return f.isDenied() && f.parks() })
 	var missing []*Member
 	for _, member := range m.members {

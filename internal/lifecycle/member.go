@@ -70,6 +70,9 @@ func (m *Member) Parks() bool {
 
 func (m *Member) isInformer() bool { return m.Role == Required || m.Role == Optional }
 
+// Covers reports whether the member is an informer that does not skip a namespace.
+func (m *Member) Covers(name string) bool { return m.isInformer() && !m.Skips.Has(name) }
+
 // note brings the member's sets up to date for one namespace. excused says that no member need wait for it.
 func (m *Member) note(n *namespace, excused bool) {
 	f, concerned := n.feed(m), n.wanted && n.demand != asleep && !m.Skips.Has(n.name)
@@ -136,6 +139,11 @@ func (m *Machine) judgeSync() (matters bool) {
 
 func (m *Machine) hasMember(match func(*Member) bool) bool {
 	return slices.ContainsFunc(m.members, match)
+}
+
+// covered reports whether any informer has to do with a namespace.
+func (m *Machine) covered(name string) bool {
+	return m.hasMember(func(member *Member) bool { return member.Covers(name) })
 }
 
 // liveness counts feeds whose watch is open, and knows since when there has been one.

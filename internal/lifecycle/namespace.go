@@ -173,7 +173,7 @@ func (m *Machine) complete(n *namespace) (held bool) {
 // refused reports whether a member parks the namespace, or no informer can load it.
 func (m *Machine) refused(n *namespace) bool {
 	mayLoad := func(member *Member) bool {
-		return member.isInformer() && !member.Skips.Has(n.name) && !n.feed(member).hasVerdict()
+		return member.Covers(n.name) && !n.feed(member).hasVerdict()
 	}
 	return n.has((*Feed).parks) || n.has((*Feed).hasVerdict) && !m.hasMember(mayLoad)
 }

@@ -100,7 +100,7 @@ func (m *Machine) classify(n *namespace) (State, Reason) {
 		return Parked, Denied
 	case m.parked.Has(n.name):
 		return Parked, Failing
-	case !m.hasMember((*Member).isInformer):
+	case !m.covered(n.name):
 		return Pending, NoInformer
 	case !m.mayStay, !m.mayEnter && !m.incomplete.Has(n.name):
 		return Pending, Incomplete
