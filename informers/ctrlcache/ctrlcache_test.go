@@ -50,6 +50,13 @@ type world struct {
 }
 
 func newWorld(t *testing.T, options cache.Options, required ...client.Object) *world {
+	w := newTenants(t)
+	w.manage(w.set, informers.ScopeOptions{}, ctrl.Options{Cache: options}, required...)
+	return w
+}
+
+// newTenants returns a world that has no manager yet.
+func newTenants(t *testing.T) *world {
 	t.Parallel()
 	user := testbed.NewUser(t, testbed.Shared(t), testbed.Rule("", "configmaps", "list,watch"))
 	w := &world{T: t, user: user, a: user.Bound(), b: user.Bound()}
@@ -59,17 +66,25 @@ func newWorld(t *testing.T, options cache.Options, required ...client.Object) *w
 	require.NoError(t, err)
 	w.create(w.a, "one")
 	w.create(w.b, "one")
-
-	restConfig, repeatable := user.Config(), true
 	w.set = namespaces.NewSet(w.a, w.b)
-	w.scope, err = informers.NewScope(t.Context(), restConfig, w.set, informers.ScopeOptions{DrainPeriod: time.Second})
-	require.NoError(t, err)
-	w.Manager, err = ctrl.NewManager(restConfig, ctrl.Options{
-		NewCache: ctrlcache.New(w.scope, required...), Cache: options,
-		Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: &repeatable},
-	})
-	require.NoError(t, err)
 	return w
+}
+
+func (w *world) manage(source namespaces.Source, scopeOptions informers.ScopeOptions, options ctrl.Options, required ...client.Object) {
+	restConfig, repeatable := w.user.Config(), true
+	scopeOptions.DrainPeriod = time.Second
+	var err error
+	w.scope, err = informers.NewScope(w.Context(), restConfig, source, scopeOptions)
+	require.NoError(w, err)
+	options.NewCache = ctrlcache.New(w.scope, required...)
+	options.Metrics, options.Controller = metricsserver.Options{BindAddress: "0"}, config.Controller{SkipNameValidation: &repeatable}
+	w.Manager, err = ctrl.NewManager(restConfig, options)
+	require.NoError(w, err)
+}
+
+func (w *world) awaitState(namespace string, state informers.State) {
+	w.Helper()
+	testbed.Eventually(w, func(c *assert.CollectT) { assert.Equal(c, state, w.scope.NamespaceStatus(namespace).State) })
 }
 
 func (w *world) create(namespace, name string) {
@@ -215,6 +230,31 @@ func TestClusterScopedKind(t *testing.T) {
 	testbed.Eventually(t, func(collect *assert.CollectT) { assert.NoError(collect, c.Get(t.Context(), key, &corev1.Namespace{})) })
 }
 
+func TestRequiredClusterScopedKindThatIsDeniedFailsReadinessAndNotTheManager(t *testing.T) {
+	w := newWorld(t, cache.Options{}, &corev1.Node{})
+	assert.ErrorAs(t, w.start().List(t.Context(), &corev1.NodeList{}), new(*informers.UnavailableError))
+	assert.ErrorContains(t, w.scope.Ready(nil), "ClusterRoleBinding")
+}
+
+func TestTenantsOwnNamespaceObject(t *testing.T) {
+	w := newTenants(t)
+	w.user.GrantRules(w.a, testbed.Rule("", "namespaces", "get"))
+	var options ctrl.Options
+	options.Client.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.Namespace{}}}
+	w.manage(w.set, informers.ScopeOptions{}, options)
+	c := w.start()
+
+	var namespace corev1.Namespace
+	require.NoError(t, w.GetClient().Get(t.Context(), client.ObjectKey{Name: w.a}, &namespace))
+	assert.Equal(t, w.a, namespace.Labels[corev1.LabelMetadataName])
+	assert.True(t, apierrors.IsForbidden(w.GetClient().Get(t.Context(), client.ObjectKey{Name: w.b}, &namespace)))
+	assert.Empty(t, w.user.Requests("/namespaces?"))
+
+	err := c.Get(t.Context(), client.ObjectKey{Name: w.a}, &namespace)
+	assert.ErrorAs(t, err, new(*informers.UnavailableError))
+	assert.ErrorContains(t, err, "DisableFor", "whoever has not set it is told")
+}
+
 // interruption is a list option that acts in the middle of a read.
 type interruption func()
 
@@ -244,12 +284,15 @@ func TestOptionsThatCompeteWithTheScope(t *testing.T) {
 	scope, err := informers.NewScope(t.Context(), nil, namespaces.Static("a"), informers.ScopeOptions{})
 	require.NoError(t, err)
 	some := map[string]cache.Config{"a": {}}
-	for name, options := range map[string]cache.Options{
-		"DefaultNamespaces":   {DefaultNamespaces: some},
-		"ByObject.Namespaces": {ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Namespaces: some}}},
-		"NewInformer":         {NewInformer: toolscache.NewSharedIndexInformer},
+	for want, options := range map[string]cache.Options{
+		"DefaultNamespaces would replace": {DefaultNamespaces: some},
+		"DefaultNamespaces: .*a,b":        {DefaultNamespaces: map[string]cache.Config{cache.AllNamespaces: {}, "a,b": {}}},
+		"Namespaces of Secret: .*team-":   fixedAt(&corev1.Secret{}, "team-*"),
+		"two entries":                     {ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Namespaces: some}, &corev1.Pod{}: {Namespaces: some}}},
+		"NewInformer.*leave it unset":     {NewInformer: toolscache.NewSharedIndexInformer},
 	} {
 		_, err := ctrlcache.New(scope)(&rest.Config{}, options)
-		assert.ErrorContains(t, err, name)
+		require.Error(t, err, want)
+		assert.Regexp(t, want, err.Error())
 	}
 }

@@ -2,6 +2,7 @@ package ctrlcache
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,9 +12,44 @@ import (
 	"github.com/nsinformer/nsinformer/internal/informer"
 )
 
+// A kind holds the informers that the stock cache has made so far for one kind. It is replaced, never changed.
 type kind struct {
-	informer   *informer.Informer
 	namespaced bool
+	// scoped follows the scope's namespaces or, for a cluster-scoped kind, the cluster. It is nil if there are only fixed ones.
+	scoped *informer.Informer
+	fixed  []fixedInformer
+}
+
+type fixedInformer struct {
+	*informer.Informer
+	namespace string
+}
+
+// checkList returns the error that a list must give in place of its result. A nil kind has no informer yet, and gives none.
+func (k *kind) checkList(namespace string) error {
+	switch {
+	case k == nil:
+		return nil
+	case !k.namespaced:
+		return k.scoped.CheckList("")
+	case namespace == "" && len(k.fixed) > 0:
+		// Tenants come and go, but a controller counts on the namespaces that its own code names.
+		for _, f := range k.fixed {
+			if err := f.CheckList(f.namespace); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, f := range k.fixed {
+		if f.namespace == namespace {
+			return f.CheckList(namespace)
+		}
+	}
+	if k.scoped == nil {
+		return k.fixed[0].CheckList(namespace) // says that the kind is cached only there
+	}
+	return k.scoped.CheckList(namespace)
 }
 
 // A kindKey finds a kind from the object or list that a read fills in.
@@ -33,7 +69,7 @@ func keyOf(object runtime.Object) kindKey {
 	return key
 }
 
-// kinds holds the latest informer of each kind, which the stock cache does not show without starting one.
+// kinds holds the latest informers of each kind, which the stock cache does not show without starting one.
 type kinds struct {
 	scheme *runtime.Scheme
 
@@ -52,10 +88,20 @@ func (ks *kinds) find(key kindKey) *kind {
 	return ks.byKey[key]
 }
 
-func (ks *kinds) remember(object runtime.Object, gvk schema.GroupVersionKind, k *kind) {
+// remember adds an informer to a kind. fixed is its namespace, or "".
+func (ks *kinds) remember(object runtime.Object, gvk schema.GroupVersionKind, namespaced bool, fixed string, added *informer.Informer) {
 	item, list := ks.keys(object, gvk)
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
+	k := &kind{namespaced: namespaced}
+	if old := ks.byKey[item]; old != nil {
+		*k = *old
+	}
+	if fixed == "" {
+		k.scoped = added
+	} else {
+		k.fixed = append(slices.Clone(k.fixed), fixedInformer{added, fixed})
+	}
 	ks.byKey[item], ks.byKey[list] = k, k
 }
 

@@ -10,6 +10,8 @@ import (
 
 // Reconciler runs each of a reconciler's requests under [informers.Scope.Reconcile]. A request whose
 // namespace is out is dropped, even one from RequeueAfter, and is queued again when the namespace returns.
+//
+// Requests in a namespace that is fixed for some kind are never dropped, and neither are those for cluster-scoped objects.
 func Reconciler(scope *informers.Scope, inner reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
 		var failure error
