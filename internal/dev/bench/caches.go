@@ -33,15 +33,16 @@ type reader interface {
 
 // start builds and starts the contender's cache.
 func (r *runner) start(ctx context.Context) (err error) {
-	if r.Contender.Way == ours {
+	if w := r.Contender.Way; w.isOurs() {
 		r.wanted = namespaces.NewSet(r.Shape.names()...)
-		var source namespaces.Source = r.wanted
-		if r.Shape.Shards > 0 {
-			names := r.Shape.names()
-			part := names[r.Shard*len(names)/r.Shape.Shards : (r.Shard+1)*len(names)/r.Shape.Shards]
-			source = namespaces.Intersect(source, namespaces.Static(part...))
+		source, options := namespaces.Source(r.wanted), informers.ScopeOptions{}
+		if w != ours {
+			options.OnDemand = []schema.GroupVersionResource{kinds[r.Shape.Kinds[0]].resource}
 		}
-		if r.scope, err = informers.NewScope(ctx, r.config, source, informers.ScopeOptions{}); err != nil {
+		if w == onDemandAll {
+			source = namespaces.All()
+		}
+		if r.scope, err = informers.NewScope(ctx, r.config, source, options); err != nil {
 			return err
 		}
 	}
@@ -176,7 +177,7 @@ func gather[Part, Object any](parts []Part, read func(Part) ([]Object, error)) (
 func (r *runner) startControllerRuntime(ctx context.Context) error {
 	newCache, options := ctrl.NewCacheFunc(ctrl.New), ctrl.Options{}
 	switch r.Contender.Way {
-	case ours:
+	case ours, onDemand, onDemandAll:
 		newCache = ctrlcache.New(r.scope)
 	case peer:
 		options.DefaultNamespaces = map[string]ctrl.Config{}

@@ -19,6 +19,9 @@ import (
 
 const role, confinedUser, clusterUser = "controller", "confined", "unconfined"
 
+// ownKindUser is the confined user, and may also list and watch PodTemplates cluster-wide.
+const ownKindUser = "own-kind"
+
 // A cluster is the control plane, and what has been put into it.
 type cluster struct {
 	*controlplane.Plane
@@ -27,6 +30,7 @@ type cluster struct {
 	namespaces  int
 	objects     map[string]int // by kind
 	writes      int
+	stormed     bool // a peer has run since the server's start
 }
 
 func startCluster(ctx context.Context) (*cluster, error) {
@@ -51,9 +55,17 @@ func (c *cluster) addUsers(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if c.kubeconfigs[ownKindUser], err = c.Kubeconfig(confinedUser, ownKindUser); err != nil {
+		return err
+	}
 	everything := []string{"*"}
 	return errors.Join(
-		c.CreateRole(ctx, role, rbacv1.PolicyRule{APIGroups: everything, Resources: everything, Verbs: []string{"list", "watch", "patch"}}),
+		c.CreateRole(ctx, ownKindUser, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"podtemplates"}, Verbs: []string{"list", "watch"}}),
+		c.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: ownKindUser}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: ownKindUser},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: ownKindUser}},
+		}),
+		c.CreateRole(ctx, role, rbacv1.PolicyRule{APIGroups: everything, Resources: everything, Verbs: []string{"list", "watch", "patch", "create", "delete"}}),
 		c.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: role}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: clusterUser}},
@@ -73,7 +85,8 @@ func each(ctx context.Context, first, end int, do func(int) error) error {
 // prepare fills the cluster for a scenario. A server that has just been filled is
 // slow for a while, so a trial that does not count keeps that from the first contender.
 func (c *cluster) prepare(ctx context.Context, s scenario) error {
-	if err := c.fill(ctx, s.shape); err != nil {
+	before := fmt.Sprint(c.objects)
+	if err := c.fill(ctx, s.shape); err != nil || fmt.Sprint(c.objects) == before {
 		return err
 	}
 	s.steps = []step{memory}
@@ -89,7 +102,7 @@ func (c *cluster) fill(ctx context.Context, s shape) error {
 		return errors.Join(c.CreateNamespace(ctx, name),
 			c.Bind(ctx, name, role, confinedUser), c.Bind(ctx, name, "admin", "owner"), c.Bind(ctx, name, "view", "auditor"))
 	})
-	c.namespaces = s.Namespaces
+	c.namespaces = max(c.namespaces, s.Namespaces)
 	for _, kind := range s.Kinds {
 		err = errors.Join(err, each(ctx, c.objects[kind], s.objects(kind), func(i int) error {
 			object, key := kinds[kind].object(), keyOf(kind, i)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,8 +18,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestEveryContenderRuns(t *testing.T) {
-	contenders := slices.DeleteFunc(rivals(typed, unstructured, metadataOnly, ctrlRuntime), func(c contender) bool { return c.Plain })
-	scenarios = []scenario{{"small", "Small", shape{2, tiny, 1, 0, 0}, contenders, nil}}
+	contenders := append(field(rivals, allEntries...), contender{Entry: typed, Way: onDemand})
+	scenarios = []scenario{{"small", "Small", configMaps(2), contenders, nil}}
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), &out, settings{rounds: 1}))
 	for _, c := range contenders {

@@ -21,8 +21,8 @@ const (
 	indexTime        measure = "Index lookup"
 	getTime          measure = "Get"
 	listOneTime      measure = "List one"
-	busyGetTime      measure = "Get, busy"
-	busyListTime     measure = "List one, busy"
+	watches          measure = "Watches"
+	wakeTime         measure = "Wake"
 	eventCPU         measure = "CPU per event"
 	addition         measure = "Add"
 	removal          measure = "Remove"
@@ -35,14 +35,14 @@ const (
 )
 
 var measures = []measure{
-	syncTime, leaseWait, bytesHeld, goroutines, listAllTime, indexTime, getTime, listOneTime, busyGetTime, busyListTime,
+	syncTime, leaseWait, bytesHeld, goroutines, watches, wakeTime, listAllTime, indexTime, getTime, listOneTime,
 	eventCPU, addition, removal, serverReady, fresh, dials, deletes, serverBytes, serverGoroutines,
 }
 
 func (m measure) format(value float64) string {
 	units := []string{"ns", "µs", "ms", "s"}
 	switch m {
-	case goroutines, dials, deletes, serverGoroutines:
+	case goroutines, watches, dials, deletes, serverGoroutines:
 		return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64)
 	case bytesHeld, serverBytes:
 		units = []string{"B", "kB", "MB", "GB"}

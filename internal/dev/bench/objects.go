@@ -11,11 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A kind makes the objects of one resource, without their metadata.
+// A kind makes the objects of one resource, without their metadata. They are numbered.
 type kind struct {
 	resource schema.GroupVersionResource
 	object   func() client.Object
 	list     func() client.ObjectList // only for kinds that come first in a shape, which are the ones read
+	// Each namespace whose number is a multiple of every has perNamespace objects.
+	every, perNamespace int
 }
 
 var core = corev1.SchemeGroupVersion.WithResource
@@ -23,17 +25,17 @@ var core = corev1.SchemeGroupVersion.WithResource
 var kinds = map[string]kind{
 	"ConfigMap": {core("configmaps"),
 		func() client.Object { return &corev1.ConfigMap{Data: map[string]string{"key": "value"}} },
-		func() client.ObjectList { return &corev1.ConfigMapList{} }},
+		func() client.ObjectList { return &corev1.ConfigMapList{} }, 1, 5},
 	"Secret": {core("secrets"),
 		func() client.Object { return &corev1.Secret{Data: map[string][]byte{"key": []byte("value")}} },
-		func() client.ObjectList { return &corev1.SecretList{} }},
-	"Pod": {core("pods"),
-		func() client.Object { return &corev1.Pod{Spec: podSpec()} },
-		func() client.ObjectList { return &corev1.PodList{} }},
-	"ServiceAccount": {core("serviceaccounts"), func() client.Object { return &corev1.ServiceAccount{} }, nil},
+		func() client.ObjectList { return &corev1.SecretList{} }, 10_000, 20_000},
 	"PodTemplate": {core("podtemplates"),
-		func() client.Object { return &corev1.PodTemplate{Template: corev1.PodTemplateSpec{Spec: podSpec()}} }, nil},
-	"Lease": {coordinationv1.SchemeGroupVersion.WithResource("leases"), func() client.Object { return &coordinationv1.Lease{} }, nil},
+		func() client.Object { return &corev1.PodTemplate{Template: corev1.PodTemplateSpec{Spec: podSpec()}} },
+		func() client.ObjectList { return &corev1.PodTemplateList{} }, 10, 1},
+	"ServiceAccount": {core("serviceaccounts"), func() client.Object { return &corev1.ServiceAccount{} }, nil, 1, 2},
+	"Lease":          {coordinationv1.SchemeGroupVersion.WithResource("leases"), func() client.Object { return &coordinationv1.Lease{} }, nil, 1, 2},
+	"LimitRange":     {core("limitranges"), func() client.Object { return &corev1.LimitRange{} }, nil, 1, 1},
+	"ResourceQuota":  {core("resourcequotas"), func() client.Object { return &corev1.ResourceQuota{} }, nil, 1, 1},
 }
 
 // podSpec is a web server with a sidecar.
@@ -57,29 +59,21 @@ func podSpec() corev1.PodSpec {
 	return spec
 }
 
-// Objects of a kind are numbered. Each five in a row share a value of indexedLabel.
-const (
-	perNamespace = 5
-	indexedLabel = "app"
-)
+// Each five objects in a row share a value of this label.
+const indexedLabel = "app"
 
 func namespaceName(i int) string { return fmt.Sprint("team-", i) }
 
-func labelOf(object int) string { return fmt.Sprint("app-", object/perNamespace) }
+func labelOf(object int) string { return fmt.Sprint("app-", object/5) }
 
 func keyOf(kind string, object int) client.ObjectKey {
-	key := client.ObjectKey{Namespace: namespaceName(object / perNamespace), Name: fmt.Sprint("object-", object)}
-	if kind == "Secret" {
-		key.Namespace = namespaceName(0)
-	}
-	return key
+	k := kinds[kind]
+	return client.ObjectKey{Namespace: namespaceName(object / k.perNamespace * k.every), Name: fmt.Sprint("object-", object)}
 }
 
 func (s shape) objects(kind string) int {
-	if kind == "Secret" {
-		return 20000
-	}
-	return s.Namespaces * perNamespace
+	k := kinds[kind]
+	return (s.Namespaces + k.every - 1) / k.every * k.perNamespace
 }
 
 func (s shape) names() []string {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -16,12 +15,12 @@ type target struct {
 	label string
 }
 
-// targets picks among the first half of the objects, which busyReads leaves in place.
+// targets picks objects at random.
 func (r *runner) targets() []target {
 	random, kind := rand.New(rand.NewPCG(1, 2)), r.Shape.Kinds[0]
 	targets := make([]target, 1024)
 	for i := range targets {
-		object := random.IntN(r.Shape.objects(kind) / 2)
+		object := random.IntN(r.Shape.objects(kind))
 		targets[i] = target{keyOf(kind, object), labelOf(object)}
 	}
 	return targets
@@ -58,40 +57,5 @@ func (r *runner) reads(s sample) error {
 	s[listOneTime], errs[1] = r.clock(period, r.listOne)
 	s[listAllTime], errs[2] = r.clock(period, func(target) (int, error) { return r.reader.list("") })
 	s[indexTime], errs[3] = r.clock(period, func(t target) (int, error) { return r.reader.lookUp(t.label) })
-	return errors.Join(errs[:]...)
-}
-
-// spares returns two sets of namespaces that have no target.
-func (r *runner) spares() (returning, leaving []string) {
-	names := r.Shape.names()
-	return names[len(names)-100:], names[len(names)-200 : len(names)-100]
-}
-
-// setAside removes the namespaces that busyReads adds, and waits out their drain period.
-func (r *runner) setAside() {
-	if returning, _ := r.spares(); r.wanted != nil {
-		r.wanted.Remove(returning...)
-		time.Sleep(drainPeriod)
-	}
-}
-
-// busyReads reads while the parent writes. Ours also gains and loses 50 namespaces a second.
-func (r *runner) busyReads(ctx context.Context, s sample) error {
-	const period = 400 * time.Millisecond
-	var errs [2]error
-	if r.wanted != nil {
-		returning, leaving := r.spares()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		go func() {
-			for i := 0; i < len(leaving) && ctx.Err() == nil; i++ {
-				r.wanted.Remove(leaving[i])
-				_ = r.wanted.Add(returning[i]) // the name is valid
-				time.Sleep(20 * time.Millisecond)
-			}
-		}()
-	}
-	s[busyGetTime], errs[0] = r.clock(period, r.get)
-	s[busyListTime], errs[1] = r.clock(period, r.listOne)
 	return errors.Join(errs[:]...)
 }

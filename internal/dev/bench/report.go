@@ -45,7 +45,10 @@ func writeVersions(out io.Writer, rounds int) {
 }
 
 func (r results) writeTable(out io.Writer, s scenario) {
-	columns := slices.DeleteFunc(slices.Clone(measures), func(m measure) bool { return r.values(s.contenders[0], m) == nil })
+	columns := slices.DeleteFunc(slices.Clone(measures), func(m measure) bool {
+		// Without sleeping, the number of watches is that of namespaces times kinds.
+		return r.values(s.contenders[0], m) == nil || m == watches && len(s.Kinds) == 1
+	})
 	row := func(name string, cell func(measure) string) {
 		fmt.Fprint(out, "| ", name)
 		for _, m := range columns {
@@ -60,7 +63,7 @@ func (r results) writeTable(out io.Writer, s scenario) {
 		row(c.String(), func(m measure) string { return r.cell(c, m) })
 	}
 	for _, c := range s.contenders {
-		if c.Way == ours && len(s.contenders) > 1 {
+		if c.Way.isOurs() && r.advantage(c, syncTime) != "" {
 			row(fmt.Sprintf("**Better peer ÷ %s**", c), func(m measure) string { return r.advantage(c, m) })
 		}
 	}
@@ -78,7 +81,7 @@ func (r results) cell(c contender, m measure) string {
 	return text
 }
 
-// advantage compares one of ours with the better of its like, on their defaults.
+// advantage compares one of ours with the better of its like, without streaming lists.
 // The typed factory also stands against controller-runtime's cache.
 func (r results) advantage(c contender, m measure) string {
 	likes := []entry{c.Entry}

@@ -11,11 +11,13 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -36,7 +38,6 @@ const jobVariable = "NSINFORMER_BENCH_JOB"
 type job struct {
 	Shape      shape
 	Contender  contender
-	Shard      int
 	Kubeconfig string
 	Profile    string // the start of the profiles' paths, if any are wanted
 }
@@ -62,11 +63,11 @@ type runner struct {
 	marked    time.Duration // the CPU time at the last mark
 }
 
-// A tally is the handler. It also counts dials.
-type tally struct{ updates, deletes, dials atomic.Int64 }
+// A tally is the handler. It also counts dials, and the watches that have been opened.
+type tally struct{ adds, updates, deletes, dials, watches atomic.Int64 }
 
-func (*tally) OnAdd(any, bool) {}
-func (t *tally) OnDelete(any)  { t.deletes.Add(1) }
+func (t *tally) OnAdd(any, bool) { t.adds.Add(1) }
+func (t *tally) OnDelete(any)    { t.deletes.Add(1) }
 
 func (t *tally) OnUpdate(old, obj any) {
 	if old.(metav1.Object).GetResourceVersion() != obj.(metav1.Object).GetResourceVersion() {
@@ -74,17 +75,24 @@ func (t *tally) OnUpdate(old, obj any) {
 	}
 }
 
-type traced struct {
-	next  http.RoundTripper
-	trace *httptrace.ClientTrace
-	on    *atomic.Bool
+// network stands between a contender and the server. It delays requests, and counts watches and dials.
+type network struct {
+	next    http.RoundTripper
+	runner  *runner
+	trace   *httptrace.ClientTrace
+	tracing *atomic.Bool
 }
 
-func (t traced) RoundTrip(r *http.Request) (*http.Response, error) {
-	if t.on.Load() {
-		r = r.WithContext(httptrace.WithClientTrace(r.Context(), t.trace))
+func (n network) RoundTrip(r *http.Request) (*http.Response, error) {
+	if n.tracing.Load() {
+		r = r.WithContext(httptrace.WithClientTrace(r.Context(), n.trace))
 	}
-	return t.next.RoundTrip(r)
+	time.Sleep(n.runner.Shape.Delay)
+	response, err := n.next.RoundTrip(r)
+	if err == nil && response.StatusCode == http.StatusOK && strings.Contains(r.URL.RawQuery, "watch=true") {
+		n.runner.tally.watches.Add(1)
+	}
+	return response, err
 }
 
 func serve(ctx context.Context, encoded string) (err error) {
@@ -110,7 +118,7 @@ func serve(ctx context.Context, encoded string) (err error) {
 	}
 	var tracing atomic.Bool // a trace takes memory, so it starts at the first mark
 	trace := &httptrace.ClientTrace{ConnectStart: func(string, string) { r.tally.dials.Add(1) }}
-	r.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return traced{next, trace, &tracing} })
+	r.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return network{next, r, trace, &tracing} })
 
 	for orders := json.NewDecoder(os.Stdin); ; {
 		var o order
@@ -137,10 +145,8 @@ func (r *runner) obey(ctx context.Context, o order, s sample) error {
 		return r.memory(s)
 	case "reads":
 		return r.reads(s)
-	case "set aside":
-		r.setAside()
-	case "busy reads":
-		return r.busyReads(ctx, s)
+	case "wake":
+		return r.wake(ctx, s)
 	case "change":
 		return r.change(ctx, s)
 	case "mark":
@@ -178,15 +184,16 @@ func (r *runner) sync(ctx context.Context, s sample) error {
 		for len(r.unsynced) > 0 && r.unsynced[0].HasSynced() {
 			r.unsynced = r.unsynced[1:]
 		}
-		return len(r.unsynced) == 0, nil
+		return len(r.unsynced) == 0 && (r.Shape.Delay == 0 || r.tally.watches.Load() >= int64(r.Shape.Namespaces)), nil
 	})
 	s[syncTime] = min(time.Since(began), syncLimit).Seconds()
+	s[watches] = float64(r.tally.watches.Load())
 	s[unfinished] = float64(len(r.unsynced))
 	stopRenewing()
 	if waited := <-longest; waited > 0 {
 		s[leaseWait] = waited.Seconds()
 	}
-	if found, err := r.reader.list(""); !s.gaveUp() && r.Shape.Shards == 0 && found < r.Shape.objects(r.Shape.Kinds[0]) {
+	if found, err := r.reader.list(""); !s.gaveUp() && found < r.Shape.objects(r.Shape.Kinds[0]) {
 		return errors.Join(err, fmt.Errorf("synced with %d objects", found))
 	}
 	return nil
@@ -217,6 +224,7 @@ func (r *runner) memory(s sample) error {
 	runtime.GC() // pools take two collections to empty
 	runtime.ReadMemStats(&stats)
 	s[bytesHeld], s[goroutines] = float64(stats.HeapAlloc+stats.StackInuse), float64(runtime.NumGoroutine())
+	s[watches] = float64(r.tally.watches.Load())
 	if r.Profile == "" {
 		return nil
 	}
@@ -251,6 +259,35 @@ func (r *runner) change(ctx context.Context, s sample) error {
 		additions = append(additions, time.Since(began).Seconds())
 	}
 	s[removal], s[addition] = median(removals), median(additions)
+	return nil
+}
+
+// wake times the way from creating an object in a sleeping namespace until the handlers have had all that is there.
+func (r *runner) wake(ctx context.Context, s sample) error {
+	if w := r.Contender.Way; w != onDemand && w != onDemandAll {
+		return nil
+	}
+	objects := 1
+	for _, kind := range r.Shape.Kinds[1:] {
+		objects += kinds[kind].perNamespace
+	}
+	var times []float64
+	for i := 1; i < 6; i++ {
+		templates, object := r.clientset.CoreV1().PodTemplates(namespaceName(i)), kinds["PodTemplate"].object().(*corev1.PodTemplate)
+		object.Name = "first"
+		began, awaited := time.Now(), r.tally.adds.Load()+int64(objects*r.Shape.Handlers)
+		if _, err := templates.Create(ctx, object, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+		err := wait.PollUntilContextTimeout(ctx, 500*time.Microsecond, time.Minute, true, func(context.Context) (bool, error) {
+			return r.tally.adds.Load() >= awaited, nil
+		})
+		times = append(times, time.Since(began).Seconds())
+		if err := errors.Join(err, templates.Delete(ctx, object.Name, metav1.DeleteOptions{})); err != nil {
+			return err
+		}
+	}
+	s[wakeTime] = median(times)
 	return nil
 }
 

@@ -1,6 +1,10 @@
 package main
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // An entry is an interface through which a controller reads.
 type entry string
@@ -16,49 +20,50 @@ const (
 type way string
 
 const (
-	ours        way = "nsinformer"
+	ours way = "nsinformer"
+	// These two set OnDemand to the shape's first kind: over named namespaces, and with namespaces.All.
+	onDemand    way = "nsinformer on demand"
+	onDemandAll way = "nsinformer on demand, All"
 	peer        way = "per namespace"
 	clusterWide way = "cluster-wide"
 )
 
+func (w way) isOurs() bool { return w != peer && w != clusterWide }
+
 type contender struct {
 	Entry entry
 	Way   way
-	// Plain turns client-go's streaming lists off.
-	Plain bool
+	// Streaming turns client-go's streaming lists on, as they are by default from 0.35. The peers are faster without.
+	Streaming bool
 }
 
 func (c contender) String() string {
 	name := string(c.Way) + ", " + string(c.Entry)
-	if c.Plain {
-		name += ", streaming off"
+	if c.Streaming {
+		name += ", streaming lists"
 	}
 	return name
 }
 
-// field returns ours, the peer in both its modes, and the limit, for each entry.
-func field(entries ...entry) (contenders []contender) {
-	for _, e := range entries {
-		contenders = append(contenders, contender{e, ours, false}, contender{e, peer, false}, contender{e, peer, true}, contender{e, clusterWide, false})
+// field returns each way through each entry.
+func field(ways []way, entries ...entry) (contenders []contender) {
+	for _, w := range ways {
+		for _, e := range entries {
+			contenders = append(contenders, contender{Entry: e, Way: w})
+		}
 	}
 	return contenders
 }
 
-// rivals is field without the limit.
-func rivals(entries ...entry) []contender {
-	return slices.DeleteFunc(field(entries...), func(c contender) bool { return c.Way == clusterWide })
-}
-
-// A shape is what is watched. Each namespace has five objects of each kind, except that
-// Secrets are skewed: the first namespace has 20,000, and the others none.
+// A shape is what is watched. The table of kinds says where their objects are.
 type shape struct {
 	Namespaces int
 	Kinds      []string
 	Handlers   int
 	// QPS is the client's rate limit, or 0 for none.
 	QPS float32
-	// Shards is how many processes divide the namespaces, or 0 for one.
-	Shards int
+	// Delay is added to each request. The sync then lasts until every watch is open.
+	Delay time.Duration
 }
 
 type scenario struct {
@@ -71,27 +76,57 @@ type scenario struct {
 const headline = "configmaps-2000"
 
 var (
-	tiny     = []string{"ConfigMap"}
-	both     = field(typed, ctrlRuntime)
-	justOurs = []contender{{Entry: typed, Way: ours}}
-	atRest   = []step{memory, reads}
-	inMotion = []step{memory, reads, events}
+	allEntries = []entry{typed, ctrlRuntime, unstructured, metadataOnly}
+	rivals     = []way{ours, peer}
+	threeWays  = []way{ours, clusterWide, peer}
+	inMotion   = []step{memory, reads, events}
+	otherKinds = []string{"ServiceAccount", "Lease", "LimitRange", "ResourceQuota"}
 )
 
-// scenarios only ever add namespaces, so a cluster-wide informer sees the same objects as the others.
+func configMaps(namespaces int) shape {
+	return shape{Namespaces: namespaces, Kinds: []string{"ConfigMap"}, Handlers: 3}
+}
+
+func delayed(namespaces, milliseconds int, entries ...entry) scenario {
+	s := configMaps(namespaces)
+	s.Delay = time.Duration(milliseconds) * time.Millisecond
+	return scenario{
+		fmt.Sprintf("delay%d-%d", milliseconds, namespaces), fmt.Sprintf("%d namespaces, with %v added to each request", namespaces, s.Delay),
+		s, field(rivals, entries...), nil,
+	}
+}
+
+// A kind never has fewer objects in a later scenario, so a cluster-wide informer sees the same objects as the others.
 var scenarios = []scenario{
-	{"configmaps-10", "10 namespaces of ConfigMaps, 3 handlers", shape{10, tiny, 3, 0, 0}, both, inMotion},
-	{"change-20", "Adding and removing one of 20 namespaces", shape{20, tiny, 3, 0, 0}, justOurs, []step{change}},
-	{"configmaps-200", "200 namespaces of ConfigMaps, 1 handler", shape{200, tiny, 1, 0, 0}, both, atRest},
-	{"kinds-200", "200 namespaces of five kinds, 1 handler", shape{200, []string{"ConfigMap", "Pod", "ServiceAccount", "PodTemplate", "Lease"}, 1, 0, 0}, both, []step{memory}},
-	{"skewed-200", "20,000 Secrets in one of 200 namespaces, 3 handlers", shape{200, []string{"Secret"}, 3, 0, 0}, both, inMotion},
-	{headline, "2,000 namespaces of ConfigMaps, 3 handlers", shape{2000, tiny, 3, 0, 0}, both, []step{memory, reads, events, busyReads}},
-	{"untyped-2000", "The same, through dynamic and metadata factories", shape{2000, tiny, 3, 0, 0}, field(unstructured, metadataOnly), inMotion},
-	{"qps40-2000", "The same, with a client limit of 40 requests a second", shape{2000, tiny, 3, 40, 0}, rivals(typed, unstructured), nil},
-	{"qps5-2000", "The same, with a client limit of 5 requests a second", shape{2000, tiny, 3, 5, 0}, rivals(typed, ctrlRuntime), nil},
-	{"change-2000", "Adding and removing one of 2,000 namespaces", shape{2000, tiny, 3, 0, 0}, justOurs, []step{change}},
-	{"shards-2000", "2,000 namespaces in two shards: the larger, and the server's cost for both", shape{2000, tiny, 3, 0, 2}, justOurs, []step{memory, serverCost}},
-	{"restart-2000", "The API server is killed and started again, with 6,000 RoleBindings", shape{2000, tiny, 3, 0, 0},
-		append(rivals(typed), contender{ctrlRuntime, peer, false}), []step{restart}},
-	{"pods-2000", "2,000 namespaces of Pods, 3 handlers", shape{2000, []string{"Pod"}, 3, 0, 0}, both, []step{memory}},
+	{"configmaps-10", "10 namespaces of ConfigMaps", configMaps(10), field(threeWays, typed), []step{memory, reads}},
+	{"configmaps-200", "200 namespaces of ConfigMaps", configMaps(200), field(threeWays, typed, ctrlRuntime), []step{memory, reads}},
+	delayed(200, 10, typed, ctrlRuntime), delayed(200, 30, allEntries...), delayed(200, 50, typed, ctrlRuntime),
+	{
+		"demand-1000", "1,000 namespaces of six kinds, a tenth of them with the controller's own",
+		shape{Namespaces: 1000, Kinds: slices.Concat([]string{"PodTemplate", "ConfigMap"}, otherKinds), Handlers: 1},
+		slices.Concat(field([]way{onDemand, onDemandAll}, allEntries...), field([]way{clusterWide}, allEntries...), field([]way{peer}, typed, ctrlRuntime)),
+		[]step{memory, wake},
+	},
+	{
+		"occupied-1000", "The same, with the controller's own kind in every namespace",
+		shape{Namespaces: 1000, Kinds: slices.Concat([]string{"ConfigMap", "PodTemplate"}, otherKinds), Handlers: 1},
+		field([]way{ours, onDemand}, typed), []step{memory},
+	},
+	{
+		headline, "2,000 namespaces of ConfigMaps", configMaps(2000),
+		append(field(threeWays, typed, ctrlRuntime), contender{typed, peer, true}), inMotion,
+	},
+	{"untyped-2000", "The same, through dynamic and metadata factories", configMaps(2000), field(rivals, unstructured, metadataOnly), []step{memory, reads}},
+	delayed(2000, 10, typed), delayed(2000, 30, typed), delayed(2000, 50, typed),
+	{
+		"qps5-2000", "2,000 namespaces, with a client limit of 5 requests a second",
+		shape{Namespaces: 2000, Kinds: []string{"ConfigMap"}, Handlers: 3, QPS: 5},
+		append(field([]way{ours}, typed, ctrlRuntime, unstructured), contender{Entry: typed, Way: peer}), nil,
+	},
+	{"change-2000", "Adding and removing one of 2,000 namespaces, and the server's cost", configMaps(2000), field([]way{ours}, typed), []step{change, serverCost}},
+	{"restart-2000", "The API server is killed and started again, with 6,000 RoleBindings", configMaps(2000), field(rivals, typed), []step{restart}},
+	{
+		"skewed-200", "20,000 Secrets in one of 200 watched namespaces", shape{Namespaces: 200, Kinds: []string{"Secret"}, Handlers: 3},
+		field(threeWays, typed), []step{memory, reads},
+	},
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"time"
 )
 
 // serverSize returns the API server's live heap and stacks in bytes, and its goroutines.
@@ -32,9 +33,14 @@ func (c *cluster) collect(ctx context.Context) error {
 
 // calm keeps a contender from paying for the one before. After a storm of requests
 // the server goes on asking for long waits with its 429s, until it is restarted.
-func (c *cluster) calm(ctx context.Context, s shape) error {
-	if s.Namespaces < 1000 {
+func (c *cluster) calm(ctx context.Context) error {
+	if !c.stormed {
 		return nil
 	}
-	return c.Restart(ctx)
+	c.stormed = false
+	if err := c.Restart(ctx); err != nil {
+		return err
+	}
+	time.Sleep(time.Second) // its caches are still filling
+	return nil
 }

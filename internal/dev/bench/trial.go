@@ -8,17 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // A trial is one run of one contender, as the parent process drives it.
 type trial struct {
 	*cluster
-	shape    shape
-	children []child
-	sample   sample
+	shape  shape
+	child  *child // nil once it has ended
+	sample sample
 }
 
 type child struct {
@@ -33,20 +32,22 @@ type step func(context.Context, *trial) error
 func (c *cluster) try(ctx context.Context, s scenario, who contender, profiles string) (sample, error) {
 	t := &trial{cluster: c, shape: s.shape, sample: sample{}}
 	defer t.stop()
-	if err := c.calm(ctx, s.shape); err != nil {
+	if err := c.calm(ctx); err != nil {
 		return nil, err
 	}
+	c.stormed = who.Way == peer && s.Namespaces >= 1000 && s.QPS == 0
 	j := job{Shape: s.shape, Contender: who, Kubeconfig: c.kubeconfigs[confinedUser]}
-	if who.Way == clusterWide {
+	switch who.Way {
+	case clusterWide:
 		j.Kubeconfig = c.kubeconfigs[clusterUser]
+	case onDemandAll:
+		j.Kubeconfig = c.kubeconfigs[ownKindUser]
 	}
 	if profiles != "" {
 		j.Profile = filepath.Join(profiles, s.name+" "+who.String())
 	}
-	for j.Shard = 0; j.Shard < max(s.Shards, 1); j.Shard++ {
-		if err := t.spawn(ctx, j); err != nil {
-			return nil, err
-		}
+	if err := t.spawn(ctx, j); err != nil {
+		return nil, err
 	}
 	err := t.order(order{Do: "sync"})
 	for _, step := range s.steps {
@@ -62,9 +63,7 @@ func (t *trial) spawn(ctx context.Context, j job) error {
 	encoded, encodeErr := json.Marshal(j)
 	process := exec.CommandContext(ctx, self)
 	process.Env, process.Stderr = append(os.Environ(), jobVariable+"="+string(encoded)), os.Stderr
-	if j.Contender.Plain {
-		process.Env = append(process.Env, "KUBE_FEATURE_WatchListClient=false")
-	}
+	process.Env = append(process.Env, "KUBE_FEATURE_WatchListClient="+strconv.FormatBool(j.Contender.Streaming))
 	orders, inErr := process.StdinPipe()
 	answers, outErr := process.StdoutPipe()
 	if err := errors.Join(err, encodeErr, inErr, outErr); err != nil {
@@ -73,58 +72,36 @@ func (t *trial) spawn(ctx context.Context, j job) error {
 	if err := process.Start(); err != nil {
 		return err
 	}
-	t.children = append(t.children, child{process, orders, json.NewDecoder(answers)})
+	t.child = &child{process, orders, json.NewDecoder(answers)}
 	return nil
 }
 
-// stop ends the children, and gives the server time to close their watches.
+// stop ends the child, and gives the server time to close its watches.
 func (t *trial) stop() {
-	for _, c := range t.children {
-		_ = c.orders.Close()
-		_ = c.process.Wait() // a failure has shown in an answer
+	if t.child != nil {
+		_ = t.child.orders.Close()
+		_ = t.child.process.Wait() // a failure has shown in an answer
+		t.child = nil
+		time.Sleep(time.Duration(t.sample[watches]) * 300 * time.Microsecond)
 	}
-	if t.children != nil {
-		time.Sleep(time.Duration(t.shape.Namespaces*len(t.shape.Kinds)) * 400 * time.Microsecond)
-	}
-	t.children = nil
 }
 
-// order has every child do something. Of several shards, the worst measure counts.
+// order has the child do something, and adds what that measures to the sample.
 func (t *trial) order(o order) error {
-	for _, c := range t.children {
-		if err := json.NewEncoder(c.orders).Encode(o); err != nil {
-			return err
-		}
+	if err := json.NewEncoder(t.child.orders).Encode(o); err != nil {
+		return err
 	}
-	for _, c := range t.children {
-		var answer sample
-		if err := c.answers.Decode(&answer); err != nil {
-			return err
-		}
-		for name, value := range answer {
-			t.sample[name] = max(t.sample[name], value)
-		}
-	}
-	return nil
+	return t.child.answers.Decode(&t.sample)
 }
 
 func memory(_ context.Context, t *trial) error { return t.order(order{Do: "memory"}) }
 func reads(_ context.Context, t *trial) error  { return t.order(order{Do: "reads"}) }
+func wake(_ context.Context, t *trial) error   { return t.order(order{Do: "wake"}) }
 func change(_ context.Context, t *trial) error { return t.order(order{Do: "change"}) }
 
 func events(ctx context.Context, t *trial) error {
 	const changes = 1000
 	return errors.Join(t.order(order{Do: "mark"}), t.write(ctx, t.shape, changes), t.order(order{"events", changes}))
-}
-
-func busyReads(ctx context.Context, t *trial) error {
-	if err := t.order(order{Do: "set aside"}); err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.Go(func() error { return t.write(ctx, t.shape, 1000) })
-	group.Go(func() error { return t.order(order{Do: "busy reads"}) })
-	return group.Wait()
 }
 
 // restart times the way from the kill until a change in each of 100 namespaces has arrived.
@@ -144,7 +121,7 @@ func restart(ctx context.Context, t *trial) error {
 	return err
 }
 
-// serverCost compares the server with and without the children's watches, and so comes last.
+// serverCost compares the server with and without the child's watches, and so comes last.
 func serverCost(ctx context.Context, t *trial) error {
 	// Pools take two collections to empty.
 	busyErr := errors.Join(t.collect(ctx), t.collect(ctx))
@@ -152,7 +129,6 @@ func serverCost(ctx context.Context, t *trial) error {
 	t.stop()
 	err = errors.Join(busyErr, err, t.collect(ctx), t.collect(ctx))
 	idleBytes, idleGoroutines, idleErr := t.serverSize(ctx)
-	watches := float64(t.shape.Namespaces * len(t.shape.Kinds))
-	t.sample[serverBytes], t.sample[serverGoroutines] = (bytes-idleBytes)/watches, (goroutines-idleGoroutines)/watches
+	t.sample[serverBytes], t.sample[serverGoroutines] = (bytes-idleBytes)/t.sample[watches], (goroutines-idleGoroutines)/t.sample[watches]
 	return errors.Join(err, idleErr)
 }
