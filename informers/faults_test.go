@@ -398,3 +398,21 @@ func TestLargeNamespaceIsPaged(t *testing.T) {
 	assert.Len(t, informer.GetStore().List(), 501)
 	assert.Len(t, user.Requests("continue="), 1)
 }
+
+func TestRestoredStorage(t *testing.T) {
+	t.Parallel()
+	plane := testbed.Own(t, controlplane.Options{})
+	user := testbed.NewUser(t, plane, testbed.Rule("", "configmaps", "list,watch"))
+	a, config := user.Bound(), user.Config()
+	put(t, plane.Admin, a, "kept", "1")
+	require.NoError(t, plane.Snapshot(t.Context()))
+	for i := range 200 { // more versions than the server uses up while it starts
+		put(t, plane.Admin, a, fmt.Sprint("lost-", i), "1")
+	}
+	informer := entries["typed"](t, request{scope: newScope(t, config, namespaces.Static(a), informers.ScopeOptions{}), config: config, resource: configMaps})
+	informer.start(t)
+	awaitSync(t, informer)
+	require.NoError(t, plane.Restore(t.Context()))
+	put(t, plane.Admin, a, "new", "1")
+	awaitKeys(t, informer, a+"/kept", a+"/new")
+}

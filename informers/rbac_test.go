@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/nsinformer/nsinformer/informers"
+	"github.com/nsinformer/nsinformer/internal/dev/controlplane"
 	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/namespaces"
 	"github.com/nsinformer/nsinformer/rbacprobe"
@@ -289,4 +290,30 @@ func TestMissingRoleIsNamed(t *testing.T) {
 	status := awaitReason(t, scope, a, informers.StateParked, informers.ReasonDenied)
 	assert.Contains(t, status.Message, fmt.Sprintf("%q not found", "misspelt"))
 	assert.ErrorContains(t, scope.Ready(nil), "none of 1 wanted namespaces is active")
+}
+
+func TestWebhookAuthorizer(t *testing.T) {
+	t.Parallel()
+	webhook := testbed.NewWebhook(t)
+	rules := []rbacv1.PolicyRule{testbed.Rule("", "configmaps,secrets,services,pods", "list,watch,get,create,update,patch,delete")}
+	user := testbed.NewUser(t, testbed.Own(t, controlplane.Options{Flags: webhook.Flags}), rules...)
+	a, b, unbound, config := user.Bound(), user.Bound(), user.Unbound(), user.Config()
+	scope := newScope(t, config, namespaces.Static(a, b, unbound), informers.ScopeOptions{Rules: rules, PollQPS: -1})
+	informer := entries["typed"](t, request{scope: scope, config: config, resource: configMaps})
+	informer.start(t)
+	awaitSync(t, informer)
+	assert.Less(t, scope.Status().Probes, int64(28), "less than one review for each permission, in all three together")
+
+	webhook.Deny(b)
+	put(t, user.Plane.Admin, b, "one", "1")
+	awaitReason(t, scope, b, informers.StateParked, informers.ReasonDenied)
+	webhook.Allow(b)
+	awaitReason(t, scope, b, informers.StateActive, informers.ReasonWatching)
+
+	user.Revoke(b)
+	webhook.Down.Store(true)
+	put(t, user.Plane.Admin, b, "one", "2")
+	awaitReason(t, scope, b, informers.StateActive, informers.ReasonStale)
+	assert.Contains(t, strings.Join(scope.Status().Problems, ""), "an authorizer failed")
+	assert.Equal(t, informers.ReasonWatching, scope.NamespaceStatus(a).Reason)
 }

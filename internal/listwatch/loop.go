@@ -94,7 +94,9 @@ func (l *Loop) Run(ctx context.Context) error {
 		}
 		l.Kind.noteWatchEnd(l.version)
 		l.needed, l.outages = l.Kind.now(), l.Pacer.outages.Load()
-		l.fallBack(err)
+		if l.fallBack(err); l.next == checkVersion || l.next == relist {
+			l.Pacer.window.broke()
+		}
 		if err == nil || isExpired(err) && !justExpired {
 			justExpired = err != nil
 			l.setAlarm(reconnectLag, func() { l.Failed(Failure{Err: &Error{"watch", ErrReconnecting}}) })

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	initialWindow = 48
+	initialWindow = 100 // as many requests as one connection to the API server carries
 	// Slow answers shrink the window to steadyWindow, and 429s and errors to smallestWindow.
 	steadyWindow, smallestWindow = 16, 8
 	largestWindow                = 1024
@@ -99,6 +99,15 @@ func (w *window) succeeded(took time.Duration) {
 		w.size = min(w.size+2, largestWindow)
 	case took > 3*w.fastest:
 		w.size = max(w.size-1, steadyWindow)
+	}
+}
+
+// broke takes a watch that has ended early. All the others may have too, and their server may be gone.
+func (w *window) broke() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.inFlight == 0 {
+		w.size, w.fastest, w.used = steadyWindow, 0, time.Now()
 	}
 }
 
