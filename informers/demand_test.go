@@ -160,3 +160,30 @@ func TestOnDemandWithAllNeedsOnlyItsOwnResourceClusterWide(t *testing.T) {
 	assert.Empty(t, user.Requests("/api/v1/secrets"))
 	assert.Empty(t, user.Requests("/api/v1/namespaces?"))
 }
+
+func TestNamespaceThatWasEmptiedWhileOutCatchesUpBeforeItSleeps(t *testing.T) {
+	onSleepyBench(t, func(b *bench, pods, _ cache.SharedIndexInformer) {
+		events := watchEvents(b, pods)
+		synctest.Wait()
+		b.set.Remove("a")
+		b.write(place{"a", "pods"}, "x", watch.Deleted)
+		pass(time.Hour)
+		require.NoError(b, b.set.Add("a"))
+		pass(6 * time.Minute)
+		assert.Equal(b, []string{"initial a/x=4", "missed a/x=4"}, events.all())
+		b.is("a", informers.StateSleeping, informers.ReasonUnoccupied)
+	})
+}
+
+func TestSleepSendsNoWithdrawalTombstones(t *testing.T) {
+	onBench(t, informers.ScopeOptions{OnDemand: onDemand.OnDemand, WithdrawalTombstones: true}, func(b *bench) {
+		events := watchEvents(b, b.start("configmaps"))
+		b.write(place{"b", "pods"}, "x", watch.Deleted)
+		pass(time.Hour)
+		b.is("b", informers.StateSleeping, informers.ReasonUnoccupied)
+		assert.Len(b, events.all(), 2)
+		b.set.Remove("b")
+		synctest.Wait()
+		assert.Equal(b, []string{"withdrawn b/x=5"}, events.all()[2:])
+	})
+}

@@ -2,6 +2,7 @@ package informers_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -166,5 +167,48 @@ func TestRoleThatReturnsBringsAllBackAtOnce(t *testing.T) {
 		b.shows(informer)
 		pass(9*time.Minute + 5*time.Second)
 		assert.EqualValues(b, 402, b.scope.Status().Watches)
+	})
+}
+
+func TestGrantAfterParkingIsPromptWhereAnOptionalKindWasDeniedAllAlong(t *testing.T) {
+	onBench(t, informers.ScopeOptions{PollQPS: -1}, func(b *bench) {
+		b.fail(place{"b", "pods"}, errForbidden)
+		b.start("configmaps")
+		b.startOptional("pods")
+		pass(time.Hour)
+		b.fail(place{"b", "configmaps"}, errForbidden)
+		b.scope.Recheck("b")
+		b.until("b", false)
+		pass(10 * time.Second)
+		b.fail(place{"b", "configmaps"}, nil)
+		assert.Less(b, b.until("b", true), 12*time.Second)
+	})
+}
+
+func TestServerThatIsNeverReadyStillConfirmsDenialsAndIsNotFlooded(t *testing.T) {
+	onBench(t, informers.ScopeOptions{}, func(b *bench) {
+		informer := b.start("configmaps")
+		pass(time.Minute)
+		b.change(func() { b.lying, b.latency = time.Now().Add(time.Hour), 10*time.Millisecond })
+		b.drop(everywhere)
+		pass(5 * time.Second)
+		b.change(func() { b.unready = time.Now().Add(time.Hour) })
+		_, forbidden := b.count(func() { pass(4 * time.Minute) })
+		assert.Less(b, forbidden, 100)
+		b.shows(informer, "a/x", "b/x")
+		pass(2 * time.Minute)
+		b.shows(informer)
+		b.change(func() { b.latency = 0 })
+		pass(time.Second) // no list may be asleep when the test ends
+	})
+}
+
+func TestTenantsThatCannotBeLoadedAreRetriedSlowly(t *testing.T) {
+	onBench(t, informers.ScopeOptions{PollQPS: -1}, func(b *bench) {
+		b.add("broken", 100, io.ErrNoProgress)
+		b.start("configmaps")
+		pass(3 * time.Minute)
+		requests, _ := b.count(func() { pass(time.Minute) })
+		assert.LessOrEqual(b, requests, 7)
 	})
 }

@@ -157,8 +157,10 @@ func TestEmptyListJustBeforeAReturnLeadsToNoWrite(t *testing.T) {
 		pass(time.Second)
 		require.Len(b, b.list(informer, "b"), 1)
 		assert.True(b, b.fenced("b"))
+		events := watchEvents(b, informer)
 		pass(4 * time.Second)
 		assert.False(b, b.fenced("b"))
+		assert.Equal(b, []string{"initial b/x=5"}, events.all()[2:], "work that the pause refused is queued again")
 	})
 }
 
@@ -279,5 +281,19 @@ func TestSourceThatWrapsAllIsAProblem(t *testing.T) {
 		run(t, newSimulation(0).informer(scope, "pods"))
 		pass(time.Minute)
 		assert.ErrorContains(t, scope.Ready(nil), "pass All itself")
+	})
+}
+
+// Kubernetes' garbage collector builds a graph from its handlers. If it hears of a Deployment that is being deleted with
+// the orphan policy before it hears of the ReplicaSet, it lets the Deployment go, and then collects the ReplicaSet.
+func TestNamespaceThatAppearsWithAnObjectBeingDeletedTakesNoWriteUntilAllHandlersHaveHeard(t *testing.T) {
+	onBench(t, informers.ScopeOptions{}, func(b *bench) {
+		b.start("configmaps")
+		b.write(place{"c", "configmaps"}, "x", watch.Modified, func(c *corev1.ConfigMap) { c.DeletionTimestamp = &metav1.Time{Time: time.Now()} })
+		require.NoError(b, b.set.Add("c"))
+		synctest.Wait()
+		assert.True(b, b.scope.Active("c") && b.fenced("c"))
+		pass(5 * time.Second)
+		assert.False(b, b.fenced("c"))
 	})
 }

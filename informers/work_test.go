@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/nsinformer/nsinformer/informers"
@@ -117,4 +118,22 @@ func TestStoreVersionCoversOwnWritesPromptly(t *testing.T) {
 	close(release)
 	awaitKeys(t, informer, a+"/one")
 	assert.GreaterOrEqual(t, version(), versionOf(written), "the quiet namespace does not hold it back")
+}
+
+func TestDroppedCleanUpComesBackWithItsNamespace(t *testing.T) {
+	for _, dropped := range []bool{false, true} {
+		onBench(t, informers.ScopeOptions{}, func(b *bench) {
+			events, want := watchEvents(b, b.start("configmaps")), []string{"delete b/x=11"}
+			synctest.Wait()
+			b.write(place{"b", "configmaps"}, "x", watch.Deleted)
+			synctest.Wait()
+			if b.set.Remove("b"); dropped {
+				assert.False(b, b.reconciles("b"))
+				want = append(want, "missed b/x=11")
+			}
+			require.NoError(b, b.set.Add("b"))
+			pass(time.Minute)
+			assert.Equal(b, want, events.all()[2:])
+		})
+	}
 }

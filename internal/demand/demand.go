@@ -64,7 +64,7 @@ func (t *trigger) Start(task *driver.Task) context.CancelFunc {
 	go func() {
 		names := &occupants{onEvent: task.Event, changed: func(_ string, occupied bool) { task.Occupied(occupied) }}
 		loop := t.loop(task.Feed.Namespace, names)
-		task.Prepare(loop, func(err error) { task.Loaded(false, err) })
+		task.Prepare(loop, task.Loaded)
 		_ = loop.Run(ctx) // the task has heard of the denial
 	}()
 	return cancel

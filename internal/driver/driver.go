@@ -87,6 +87,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Driver, er
 	settings := options.Lifecycle
 	settings.Now, settings.Busy = time.Now, d.busy
 	settings.WasRead = func(f *lifecycle.Feed) bool { return d.tasks[f].Partition.TakeRead() }
+	settings.Contents = func(f *lifecycle.Feed) (bool, bool) { return d.tasks[f].Partition.Contents() }
 	d.machine = lifecycle.New(settings)
 
 	var err error
@@ -163,7 +164,7 @@ func (d *Driver) carryOut(actions lifecycle.Actions) {
 	}
 	store.Show(d.partitions(actions.Show)...)
 	d.noteFinalizers(actions.Hide)
-	store.Hide(d.partitions(actions.Hide)...)
+	d.hide(actions.Hide)
 	store.Purge(d.partitions(actions.Purge)...)
 	for _, p := range d.partitions(actions.Replay) {
 		p.Replay()
@@ -190,6 +191,19 @@ func (d *Driver) carryOut(actions lifecycle.Actions) {
 		d.setAlarm(namespace, at)
 	}
 	d.announce(actions.Changed)
+}
+
+func (d *Driver) hide(feeds []*lifecycle.Feed) {
+	var withdrawn, asleep []*store.Partition
+	for _, feed := range feeds {
+		if d.machine.Access(feed.Namespace) == lifecycle.Asleep {
+			asleep = append(asleep, d.tasks[feed].Partition)
+		} else {
+			withdrawn = append(withdrawn, d.tasks[feed].Partition)
+		}
+	}
+	store.Hide(withdrawn...)
+	store.Rest(asleep...)
 }
 
 func (d *Driver) partitions(feeds []*lifecycle.Feed) (partitions []*store.Partition) {

@@ -32,7 +32,7 @@ func (c *rulesCheck) Start(t *Task) context.CancelFunc {
 	go func() {
 		for retrier.Do(ctx, func(ctx context.Context) error { return c.review(ctx, t) }) == nil {
 			t.doubt.Store(nil)
-			t.Loaded(false, nil)
+			t.Loaded(nil)
 			select {
 			case <-t.verify:
 			case <-ctx.Done():

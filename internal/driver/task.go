@@ -68,13 +68,13 @@ func (t *Task) prepare(r *listwatch.Retrier) {
 }
 
 // Loaded reports that the feed has its list. err says why it is not up to date all the same, or is nil.
-func (t *Task) Loaded(hasObjects bool, err error) {
+func (t *Task) Loaded(err error) {
 	d := t.driver
 	d.do(func() {
 		if err == nil {
 			t.setUnserved(false)
 		}
-		d.machine.Loaded(t.Feed, hasObjects, err)
+		d.machine.Loaded(t.Feed, err)
 	})
 }
 

@@ -39,9 +39,14 @@ func (d *Driver) Subscribe(ctx context.Context, handle func(status NamespaceStat
 func (d *Driver) announce(changes []lifecycle.Change) {
 	for _, change := range changes {
 		if change.Wanted {
-			d.schedule.Track(change.Namespace, change.Denial)
+			d.schedule.Track(change.Namespace, change.Denial, change.NewDenial)
 		} else {
 			d.schedule.Untrack(change.Namespace)
+		}
+		if d.Options.AnnounceWithdrawals && (change.State == lifecycle.Parked || change.State == lifecycle.Removed) {
+			for informer := range d.running {
+				informer.Store().NamespaceWithdrawn(change.Namespace)
+			}
 		}
 		if change.State != lifecycle.Parked {
 			delete(d.stranded, change.Namespace)

@@ -132,7 +132,7 @@ func (d *Driver) Reconcile(ctx context.Context, namespace string, run func(conte
 		return run(ctx)
 	}
 	d.mu.Lock()
-	if d.drops(namespace) {
+	if d.drop(namespace) {
 		d.mu.Unlock()
 		return nil
 	}
@@ -147,14 +147,25 @@ func (d *Driver) Reconcile(ctx context.Context, namespace string, run func(conte
 	err := run(ctx)
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	if d.drops(namespace) {
+	if err != nil && d.drop(namespace) {
 		return nil
 	}
 	return err
 }
 
-// drops reports whether work for a namespace is pointless until that is active.
-func (d *Driver) drops(namespace string) bool {
+// drop reports whether work for a namespace is to be dropped, and then sees to it that the namespace's return brings all such work back.
+func (d *Driver) drop(namespace string) bool {
+	if !d.isPointless(namespace) {
+		return false
+	}
+	for informer := range d.running {
+		informer.Store().Recall(namespace)
+	}
+	return true
+}
+
+// isPointless reports whether work for a namespace is pointless until that is active.
+func (d *Driver) isPointless(namespace string) bool {
 	// A controller that is told of withdrawals still has its tombstones to act on.
 	if d.Options.AnnounceWithdrawals || slices.Contains(d.Options.FenceExempt, namespace) {
 		return false

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -59,11 +60,16 @@ func Run(ctx context.Context, settings Settings) error {
 	if _, err := h.Bindings.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) }}); err != nil {
 		return err
 	}
+	// A parked or sleeping namespace may have a hold from before the controller's start. There can be
+	// thousands, and each parked one is likely to answer 403, so they are looked at slowly.
+	slowly := map[lifecycle.State]*rate.Limiter{lifecycle.Parked: rate.NewLimiter(rate.Every(30*time.Second), 20), lifecycle.Sleeping: rate.NewLimiter(10, 20)}
 	h.Driver.Subscribe(ctx, func(status driver.NamespaceStatus, from lifecycle.State) {
-		// A parked or sleeping namespace may have a hold from before the controller's start.
-		settled := status.State != lifecycle.Active && status.State != lifecycle.Pending && status.State != from
-		if status.Reason != lifecycle.Deleted && (settled || from == lifecycle.Active && status.State != from) {
+		switch {
+		case status.State == from, status.Reason == lifecycle.Deleted:
+		case from == lifecycle.Active, status.State == lifecycle.Removed:
 			h.queue.Add(status.Namespace)
+		case slowly[status.State] != nil:
+			h.queue.AddAfter(status.Namespace, slowly[status.State].Reserve().Delay())
 		}
 	})
 	var workers sync.WaitGroup

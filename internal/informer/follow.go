@@ -64,6 +64,7 @@ func (i *Informer) discover() (namespaced bool) {
 			return false
 		}
 		if i.undiscovered.Store(&err); err == nil {
+			i.kind.Recovered()
 			return true
 		}
 		i.SetProblem(subject, err)
@@ -98,8 +99,7 @@ func (m member) Start(task *driver.Task) context.CancelFunc {
 	task.Partition = m.store.Partition(task.Feed.Namespace, task.Feed.Returning)
 	m.loops.Go(func() {
 		defer task.Partition.Release()
-		s := &sink{informer: m.Informer, partition: task.Partition, onEvent: task.Event}
-		s.report = func(err error) { task.Loaded(!task.Partition.Empty(), err) }
+		s := &sink{informer: m.Informer, partition: task.Partition, onEvent: task.Event, report: task.Loaded}
 		loop := m.newLoop(task.Feed.Namespace, s)
 		task.Prepare(loop, s.loaded)
 		m.passOnErrors(loop)

@@ -26,7 +26,7 @@ type sleepState struct {
 
 // Occupied reports whether a trigger's feed has any object.
 func (m *Machine) Occupied(f *Feed, occupied bool) {
-	m.report(f, func(*namespace) { f.hasObjects = occupied })
+	m.report(f, func(*namespace) { f.occupied = occupied })
 }
 
 // Occupy is Occupied for Config.Everywhere, where the triggers are cluster-wide and no members.
@@ -63,7 +63,7 @@ func (m *Machine) judgeDemand(n *namespace, now time.Time) {
 	occupied, blind, loadingTrigger := n.occupiedEverywhere, false, false
 	for _, member := range m.members {
 		if f := n.feed(member); member.Role == Trigger {
-			occupied = occupied || f.isLoaded() && f.hasObjects
+			occupied = occupied || f.isLoaded() && f.occupied
 			blind = blind || f.is(stuck, denied, retrying)
 			loadingTrigger = loadingTrigger || f == nil || f.is(loading)
 		}
@@ -73,7 +73,7 @@ func (m *Machine) judgeDemand(n *namespace, now time.Time) {
 		n.awakeUntil = now.Add(m.config.Linger)
 	}
 	switch n.occupied = occupied; {
-	case occupied, blind, now.Before(n.awakeUntil), loadingTrigger && n.active:
+	case occupied, blind, now.Before(n.awakeUntil), now.Before(n.catchUpUntil), loadingTrigger && n.active:
 		n.demand = awake
 	case loadingTrigger:
 		n.demand = unknown
@@ -103,8 +103,8 @@ func (m *Machine) sleep(n *namespace) {
 	}
 }
 
-// Waking reports whether a namespace that a read has woken is loading.
+// Waking reports whether a namespace that a read has woken is loading, or one may yet turn out to sleep.
 func (m *Machine) Waking(name string) bool {
 	n := m.namespaces[name]
-	return n != nil && n.referenced && !n.active && !m.parked.Has(name)
+	return n != nil && (n.referenced || n.demand == unknown) && !n.active && !m.parked.Has(name)
 }

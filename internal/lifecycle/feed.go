@@ -38,11 +38,10 @@ type Feed struct {
 	// ExpectsDenial says that a denial in the namespace is confirmed already, so another needs no confirmation.
 	ExpectsDenial bool
 
-	state feedState
-	err   error // why it is not up to date, or nil
-	// hasObjects is as of its load, for an informer. For a trigger it is kept up to date.
-	hasObjects bool
-	widespread bool // its denial was met in other namespaces too, and may end with theirs
+	state      feedState
+	err        error // why it is not up to date, or nil
+	occupied   bool  // it is a trigger that sees objects
+	widespread bool  // its denial was met in other namespaces too, and may end with theirs
 	replayDue  bool
 }
 
@@ -63,7 +62,7 @@ func (f *Feed) parks() bool { return f.is(stuck, denied, retrying) && f.Member.P
 func (f *Feed) Err() error { return f.err }
 
 // Loaded reports that a feed has its list. err says why it is not up to date all the same, or is nil.
-func (m *Machine) Loaded(f *Feed, hasObjects bool, err error) {
+func (m *Machine) Loaded(f *Feed, err error) {
 	m.report(f, func(n *namespace) {
 		if f.is(retrying) {
 			m.retryRelated(n, f)
@@ -72,7 +71,6 @@ func (m *Machine) Loaded(f *Feed, hasObjects bool, err error) {
 			m.set(f, f.state, err)
 			return
 		}
-		f.hasObjects = f.hasObjects || hasObjects
 		if m.set(f, loaded, err); f.Member.standing != proven && m.prove(f.Member) {
 			m.reconcileAll()
 		}

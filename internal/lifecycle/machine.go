@@ -41,6 +41,8 @@ type Config struct {
 	Busy func(namespace string) bool
 	// WasRead reports whether a shown feed has been read since it was last asked.
 	WasRead func(*Feed) bool
+	// Contents reports whether a loaded informer's feed has objects, and whether one of them is being deleted.
+	Contents func(*Feed) (objects, terminating bool)
 }
 
 // Actions are what the owner must do, in the order of the fields.

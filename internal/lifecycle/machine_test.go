@@ -20,11 +20,11 @@ func TestReportsOfAStoppedFeedAreIgnored(t *testing.T) {
 	m.Update(a, nil, nil)
 	current := m.Take().Start[0]
 
-	m.Loaded(old, true, nil)
+	m.Loaded(old, nil)
 	m.Denied(old, assert.AnError, false)
 	m.Overdue(old, assert.AnError)
 	m.Retry(old)
 	require.Zero(t, m.Take())
-	m.Loaded(current, true, nil)
+	m.Loaded(current, nil)
 	assert.Equal(t, []*lifecycle.Feed{current}, m.Take().Show)
 }

@@ -21,13 +21,14 @@ type namespace struct {
 	blindUntil   time.Time // a reconcile may still act on a list that wrongly came back empty
 	pauseUntil   time.Time // it is active, but such a reconcile must not write
 	forgetAt     time.Time // its hidden objects are remembered until then
+	catchUpUntil time.Time // it was withdrawn, and must not sleep before handlers have heard what was deleted meanwhile
 	deletedUntil time.Time // it is known to be deleted until then
 	revisit      time.Time // the time that the owner was last asked for
 
-	state  State
-	reason Reason
-	denial bool // some feed is denied
-	since  time.Time
+	state   State
+	reason  Reason
+	denials int // how many feeds are denied
+	since   time.Time
 }
 
 func (n *namespace) feed(member *Member) *Feed {
@@ -77,7 +78,7 @@ func (m *Machine) expire(n *namespace, now time.Time) {
 	if !n.forgetAt.IsZero() && !now.Before(n.forgetAt) {
 		m.out.Forget = append(m.out.Forget, n.name)
 	}
-	for _, t := range []*time.Time{&n.drainUntil, &n.blindUntil, &n.pauseUntil, &n.forgetAt, &n.deletedUntil, &n.awakeUntil} {
+	for _, t := range []*time.Time{&n.drainUntil, &n.blindUntil, &n.pauseUntil, &n.forgetAt, &n.catchUpUntil, &n.deletedUntil, &n.awakeUntil} {
 		if !now.Before(*t) {
 			*t = time.Time{}
 		}
@@ -87,7 +88,7 @@ func (m *Machine) expire(n *namespace, now time.Time) {
 // schedule asks for a visit at the next of a namespace's times, and drops the record of an unwanted one that has none.
 func (m *Machine) schedule(n *namespace) {
 	var next time.Time
-	for _, t := range []time.Time{n.drainUntil, n.pauseUntil, n.forgetAt, n.deletedUntil, n.awakeUntil} {
+	for _, t := range []time.Time{n.drainUntil, n.pauseUntil, n.forgetAt, n.catchUpUntil, n.deletedUntil, n.awakeUntil} {
 		if !t.IsZero() && (next.IsZero() || t.Before(next)) {
 			next = t
 		}
@@ -120,7 +121,10 @@ func (m *Machine) deactivate(n *namespace) (wasExposed bool) {
 func (m *Machine) withdraw(n *namespace, now time.Time) {
 	if m.deactivate(n) {
 		m.withdrawn.Insert(n.name)
-		n.drainUntil = now.Add(m.config.Drain)
+		n.drainUntil, n.catchUpUntil = now.Add(m.config.Drain), now.Add(m.config.Retention)
+		if m.config.Everywhere {
+			n.catchUpUntil = now.Add(m.config.DeletedFor) // nothing tells of a deleted namespace, which looks parked until then
+		}
 	} else if n.returning && !m.config.Everywhere {
 		m.withdrawn.Insert(n.name) // it was asleep, and no read can wake it now
 	}
@@ -151,7 +155,7 @@ func (m *Machine) bury(n *namespace) {
 	if n.returning {
 		n.deletedUntil = m.config.Now().Add(m.config.DeletedFor)
 	}
-	n.wanted, n.returning, n.forgetAt = false, false, time.Time{}
+	n.wanted, n.returning, n.forgetAt, n.catchUpUntil = false, false, time.Time{}, time.Time{}
 	m.reconcile(n)
 }
 
@@ -180,33 +184,45 @@ func (m *Machine) refused(n *namespace) bool {
 
 // publish makes a namespace active, or shows what has loaded in one that is.
 func (m *Machine) publish(n *namespace, now time.Time) {
-	gained, hiddenObjects := false, false
-	var newlyShown []*Feed
-	for _, f := range n.feeds {
-		if f.is(loaded) && f.Member.isInformer() {
-			newlyShown = append(newlyShown, f)
-			gained = gained || n.active && f.Member.hasReaders
-			hiddenObjects = hiddenObjects || f.hasObjects && f.Member.hasReaders
+	appearing := slices.DeleteFunc(slices.Clone(n.feeds), func(f *Feed) bool { return !f.is(loaded) || !f.Member.isInformer() })
+	for _, f := range appearing {
+		if f.Member.hasReaders {
+			m.protectReaders(n, f, now)
 		}
 	}
-	if gained {
-		// Reconciles that failed for the lack of this kind are in back-off, and no event of it need concern them.
-		for _, f := range n.feeds {
-			f.replayDue = f.isShown()
-		}
-		n.blindUntil = now.Add(m.config.Drain) // a list across namespaces has left this one out until now
-	}
-	if hiddenObjects && !n.blindUntil.IsZero() {
-		n.pauseUntil, m.out.Interrupt = n.blindUntil, append(m.out.Interrupt, n.name)
-	}
-	for _, f := range newlyShown {
+	for _, f := range appearing {
 		f.state, m.out.Show = shown, append(m.out.Show, f)
 	}
-	n.active, n.exposed, n.returning = true, true, true
+	if !n.catchUpUntil.IsZero() && m.config.Linger > 0 {
+		n.awakeUntil = now.Add(m.config.Linger)
+	}
+	n.active, n.exposed, n.returning, n.catchUpUntil = true, true, true, time.Time{}
 	m.withdrawn.Delete(n.name)
 	for _, f := range n.feeds {
 		if f.replayDue && f.isShown() && n.pauseUntil.IsZero() {
 			f.replayDue, m.out.Replay = false, append(m.out.Replay, f)
+		}
+	}
+}
+
+// protectReaders deals with a feed that appears under a running controller, which may have acted on its absence.
+func (m *Machine) protectReaders(n *namespace, f *Feed, now time.Time) {
+	objects, terminating := m.config.Contents(f)
+	if n.active {
+		// Reconciles that failed for the lack of this kind are in back-off, and no event of it need concern them.
+		for _, other := range n.feeds {
+			other.replayDue = other.replayDue || other.isShown()
+		}
+	}
+	// In an active namespace, a list across namespaces has left this kind out until now. And the handlers of different informers
+	// run apart: one that hears of an object being deleted, before another has heard of its dependents, concludes that it has none.
+	if n.active || terminating {
+		n.blindUntil = now.Add(m.config.Drain)
+	}
+	if objects && !n.blindUntil.IsZero() {
+		n.pauseUntil, m.out.Interrupt = n.blindUntil, append(m.out.Interrupt, n.name)
+		for _, other := range n.feeds {
+			other.replayDue = true // a worker that gives up after a few tries would not outlast the pause
 		}
 	}
 }

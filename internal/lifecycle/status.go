@@ -51,29 +51,34 @@ type Fault struct {
 	Err    error
 }
 
-// A Change is a new State or Reason, or a first or last denial.
+// A Change is a new State or Reason, or a change in the number of denials.
 type Change struct {
 	Status
 	Previous       State // empty for a namespace that was not wanted
 	PreviousReason Reason
-	// Wanted says whether the Machine keeps feeds there, and Denial whether one of them is denied.
-	Wanted, Denial bool
+	// Wanted says whether the Machine keeps feeds there, Denial whether one of them is denied, and NewDenial whether one more is.
+	Wanted, Denial, NewDenial bool
 }
 
 func (m *Machine) describe(n *namespace, now time.Time) {
 	state, reason := m.classify(n)
-	denial := n.has((*Feed).isDenied)
-	if state == n.state && reason == n.reason && denial == n.denial {
+	denials := 0
+	for _, f := range n.feeds {
+		if f.isDenied() {
+			denials++
+		}
+	}
+	if state == n.state && reason == n.reason && denials == n.denials {
 		return
 	}
-	change := Change{Previous: n.state, PreviousReason: n.reason, Wanted: n.wanted, Denial: denial}
+	change := Change{Previous: n.state, PreviousReason: n.reason, Wanted: n.wanted, Denial: denials > 0, NewDenial: denials > n.denials}
 	if n.state == Removed {
 		change.Previous = ""
 	}
 	if state != n.state {
 		n.since = now
 	}
-	n.state, n.reason, n.denial = state, reason, denial
+	n.state, n.reason, n.denials = state, reason, denials
 	change.Status = n.status()
 	m.out.Changed = append(m.out.Changed, change)
 }

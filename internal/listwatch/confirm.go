@@ -8,6 +8,8 @@ import (
 const (
 	// blindGrace replaces the grace period where /readyz cannot be read.
 	blindGrace = 30 * time.Second
+	// unreadyGrace does so for a server that serves although it fails /readyz for good.
+	unreadyGrace = 5 * time.Minute
 	// A widespread denial must last for this many grace periods.
 	widespreadGraces = 15
 	// After a denial has turned out false, others count as widespread for this many grace periods.
@@ -45,7 +47,8 @@ func (r *Retrier) decisive(ctx context.Context, s streak) (decisive, widespread 
 func (r *Retrier) serverIsTrusted(ctx context.Context, s streak) bool {
 	answer, since := r.Pacer.server.after(ctx, time.Now().Add(-min(r.Pacer.grace, time.Second)))
 	// A queue can hold a caller through a whole outage, so the blind grace period starts again with the server.
-	return answer == ready || answer == unreadable && min(time.Since(s.since), time.Since(since)) >= max(blindGrace, r.Pacer.grace)
+	lasted := min(time.Since(s.since), time.Since(since))
+	return answer == ready || answer == unreadable && lasted >= max(blindGrace, r.Pacer.grace) || answer == unready && lasted >= max(unreadyGrace, r.Pacer.grace)
 }
 
 // judge adds a failed attempt to the streak, given what decisive said before the attempt.
@@ -68,7 +71,7 @@ func (r *Retrier) endStreak() {
 		r.Pacer.falselyDenied.Store(&now)
 	}
 	if r.Kind != nil && (s.widespread || r.Kind.isUnserved()) {
-		r.Kind.noteRecovery()
+		r.Kind.Recovered()
 	}
 	r.streak, r.hasSucceeded = streak{}, true
 }

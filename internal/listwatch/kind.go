@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // A Kind is what the loops of one resource, in their several namespaces, know together.
@@ -33,6 +35,8 @@ type Kind struct {
 	// consistent read finds a lower one, the storage was restored, and restores counts that.
 	newest, newestNoted uint64
 	restores            int
+
+	unloadable *rate.Limiter // spaces out the attempts of loops that have long been unloadable
 
 	unserved  bool          // confirmed, and no loop has succeeded since
 	turn      chan struct{} // held by the loop that tries next for all
@@ -94,6 +98,17 @@ func (k *Kind) isUnserved() bool {
 	return k.unserved
 }
 
+// awaitUnloadableTurn keeps many loops that cannot load from each listing again every few seconds for ever.
+func (k *Kind) awaitUnloadableTurn(ctx context.Context) {
+	k.mu.Lock()
+	if k.unloadable == nil {
+		k.unloadable = rate.NewLimiter(rate.Every(unloadableGap), 1)
+	}
+	limiter := k.unloadable
+	k.mu.Unlock()
+	_ = limiter.Wait(ctx) // it fails only when ctx ends
+}
+
 // awaitTurn is the pause after a failure that the kind's loops share, so that a thousand of them
 // do not each find out when it ends. One returns after each gap, and all do when one succeeds.
 func (k *Kind) awaitTurn(ctx context.Context, gap time.Duration, unserved bool) {
@@ -120,8 +135,8 @@ func (k *Kind) awaitTurn(ctx context.Context, gap time.Duration, unserved bool) 
 	}
 }
 
-// noteRecovery ends the pause of the loops in awaitTurn.
-func (k *Kind) noteRecovery() {
+// Recovered says that a failure which the loops share is over, so that all of them try again at once.
+func (k *Kind) Recovered() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.recovered != nil {

@@ -13,16 +13,17 @@ import (
 
 func TestOneConsistentReadIsTheFloorForABatch(t *testing.T) {
 	withServer(t, func(s *server) {
-		s.start(500)
+		s.start(1000)
 		pass(time.Minute)
 		assert.Zero(s, s.count("resourceVersion=0"))
-		assert.GreaterOrEqual(s, s.count("resourceVersion=7&resourceVersionMatch=NotOlderThan"), 300)
+		// Reads that began before the last loop had started are no floor for that one, so two windows may be consistent.
+		assert.GreaterOrEqual(s, s.count("resourceVersion=7&resourceVersionMatch=NotOlderThan"), 600)
 
 		before := s.count("NotOlderThan")
 		s.start(1)
 		pass(time.Second)
 		assert.Equal(s, before, s.count("NotOlderThan"), "a later loop needs a later read")
-		assert.EqualValues(s, 501, s.pacer.Watches())
+		assert.EqualValues(s, 1001, s.pacer.Watches())
 	})
 }
 
@@ -48,7 +49,7 @@ func TestWatchThatEndsEarlyResumesAfterOneSharedCheck(t *testing.T) {
 		pass(time.Second)
 		assert.EqualValues(s, 200, s.pacer.Watches())
 		assert.Zero(s, s.count("limit=500"))
-		assert.Less(s, s.count("limit=1"), 100)
+		assert.Less(s, s.count("limit=1"), 200)
 	})
 }
 

@@ -11,7 +11,7 @@ const (
 	// An attempt gives up its place in the window after this long, so that one that hangs holds up nobody.
 	ticketLease = time.Second
 	// The gaps between the attempts that a kind's loops make in turn.
-	unservedGap, widespreadGap = 3 * time.Second, 500 * time.Millisecond
+	unservedGap, unloadableGap, widespreadGap = 3 * time.Second, 10 * time.Second, 500 * time.Millisecond
 )
 
 // A Retrier makes one caller's attempts. Set its exported fields before use. Only Pacer and Failed are required.
@@ -111,7 +111,7 @@ func (r *Retrier) pause(ctx context.Context) {
 	switch {
 	case r.Kind != nil && s.verdict == Unserved && s.confirmed:
 		r.Kind.awaitTurn(ctx, unservedGap, true)
-	case r.Kind != nil && s.widespread:
+	case r.Kind != nil && s.widespread && time.Since(s.since) < widespreadGraces*grace:
 		ctx, cancel := context.WithDeadline(ctx, s.since.Add(widespreadGraces*grace))
 		defer cancel()
 		r.Kind.awaitTurn(ctx, widespreadGap, false)
@@ -120,6 +120,9 @@ func (r *Retrier) pause(ctx context.Context) {
 			r.backoff = Backoff()
 		}
 		r.sleep(ctx, r.backoff.Step())
+		if r.Kind != nil && s.verdict == Unloadable && time.Since(s.since) > time.Minute {
+			r.Kind.awaitUnloadableTurn(ctx)
+		}
 	case r.Pacer.window.crowded():
 		r.sleep(ctx, graceLeft)
 	default:

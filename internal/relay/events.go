@@ -37,6 +37,8 @@ func translate(event store.Event, send func(watch.EventType, any)) {
 		send(watch.Deleted, tombstone(markWithdrawn(object)))
 	case store.Hidden:
 		send(watch.Deleted, &silent{wrapped{object}})
+	case store.WithdrawnWhileOut:
+		translate(store.Event{Type: store.DeletedWhileOut, Object: markWithdrawn(object)}, send)
 	case store.DeletedWhileOut:
 		// The stock informer may drop the deletion of an object that it does not have.
 		send(watch.Modified, &silent{wrapped{object}})

@@ -36,14 +36,15 @@ const (
 	// A review can be blind to a grant, or deny what works, as when an informer has other credentials
 	// than the scope. After this many prompts in a row that changed nothing, further ones are rare.
 	fruitlessPrompts = 3
-	// rareGap is the least time between two requests, in the whole scope, that are made without a review's support.
+	// rareGap is the least time between two rare prompts of one sort, in the whole scope.
 	rareGap = 20 * time.Second
 )
 
 // A history is what earlier checks of a namespace have done.
 type history struct {
-	prompts int // checks in a row that prompted a feed
-	turn    int // chooses the permission to ask about
+	// Checks in a row that prompted a denied feed, that prompted another, and that failed.
+	retries, doubts, failures int
+	turn                      int // chooses the permission to ask about
 }
 
 // A Checker makes the checks. Set its exported fields before Run.
@@ -53,12 +54,14 @@ type Checker struct {
 	Reviewer *Reviewer
 	Needs    func(namespace string) []Need
 
-	rare *rate.Limiter
+	// These allow a retry without a review, and prompts that have been fruitless.
+	rareGuess, rareRetry, rareDoubt *rate.Limiter
 }
 
 // Run checks namespaces until ctx ends.
 func (c *Checker) Run(ctx context.Context) {
-	c.rare = rate.NewLimiter(rate.Every(rareGap), 1)
+	rarely := func() *rate.Limiter { return rate.NewLimiter(rate.Every(rareGap), 1) }
+	c.rareGuess, c.rareRetry, c.rareDoubt = rarely(), rarely(), rarely()
 	c.Schedule.run(ctx, c.check)
 }
 
@@ -83,7 +86,7 @@ func (c *Checker) check(ctx context.Context, e *entry, focus Focus, background b
 			denied[rand.N(len(denied))].Prompt(rbacv1.PolicyRule{})
 		}
 	}
-	if c.Reviewer == nil || background && len(denied) > 0 && c.rare.Allow() {
+	if c.Reviewer == nil || background && len(denied) > 0 && c.rareGuess.Allow() {
 		retryOne()
 		return
 	}
@@ -91,10 +94,23 @@ func (c *Checker) check(ctx context.Context, e *entry, focus Focus, background b
 	switch {
 	case apierrors.IsForbidden(err):
 		retryOne() // reviews are closed to the controller
-	case len(findings) == 0:
-		e.history.prompts = 0
-	case e.history.prompts < fruitlessPrompts || c.rare.Allow():
-		e.history.prompts++
+	case err != nil:
+		if e.history.failures++; !background && e.history.failures <= fruitlessPrompts {
+			c.Schedule.Event(e.namespace, focus) // what prompted this check is still unanswered
+		}
+	default:
+		e.history.failures = 0
+		c.prompt(findings, true, &e.history.retries, c.rareRetry)
+		c.prompt(findings, false, &e.history.doubts, c.rareDoubt)
+	}
+}
+
+// prompt acts on the findings about feeds that are denied, or on the others.
+func (c *Checker) prompt(findings []finding, denied bool, inARow *int, rare *rate.Limiter) {
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return f.Denied != denied })
+	if len(findings) == 0 {
+		*inARow = 0
+	} else if *inARow++; *inARow <= fruitlessPrompts || rare.Allow() {
 		for _, f := range findings {
 			f.Prompt(f.permission)
 		}

@@ -77,8 +77,9 @@ func NewSchedule(prompted, background float64) *Schedule {
 	return s
 }
 
-// Track puts a namespace on the schedule, or updates it. denied says that something is denied there.
-func (s *Schedule) Track(namespace string, denied bool) {
+// Track puts a namespace on the schedule, or updates it. denied says that something
+// is denied there, and fresh that this is news even if something else was denied before.
+func (s *Schedule) Track(namespace string, denied, fresh bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.entries[namespace]
@@ -86,7 +87,7 @@ func (s *Schedule) Track(namespace string, denied bool) {
 	case e == nil:
 		e = &entry{namespace: namespace, checked: time.Now()}
 		s.entries[namespace] = e
-	case denied == !e.deniedAt.IsZero():
+	case denied == !e.deniedAt.IsZero() && !fresh:
 		return
 	default:
 		s.round(e).Remove(e.place)

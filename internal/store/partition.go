@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -171,11 +172,14 @@ func (p *Partition) Rejected() string {
 	return ""
 }
 
-// Empty reports whether the partition holds no object.
-func (p *Partition) Empty() bool {
+// Contents reports whether the partition holds objects, and whether one of them is being deleted.
+func (p *Partition) Contents() (objects, terminating bool) {
 	p.store.mu.RLock()
 	defer p.store.mu.RUnlock()
-	return len(p.objects) == 0
+	return len(p.objects) > 0, slices.ContainsFunc(p.objects, func(object any) bool {
+		o, _ := meta.Accessor(object) // the store has no object without metadata
+		return o.GetDeletionTimestamp() != nil
+	})
 }
 
 // TakeRead reports whether the namespace has been read by key or by the namespace index since the last call.
@@ -245,7 +249,7 @@ func (p *Partition) known() iter.Seq2[string, any] {
 
 func (p *Partition) emit(events ...Event) {
 	if p.phase == shown && !p.seeded && p.store.emit != nil && len(events) > 0 {
-		p.store.emit(events...)
+		p.store.announce(events)
 	}
 }
 

@@ -17,6 +17,9 @@ func Hide(partitions ...*Partition) {
 	})
 }
 
+// Rest is Hide for namespaces that fall asleep, which is never announced.
+func Rest(partitions ...*Partition) { together(partitions, func(p *Partition) { p.hide(Hidden) }) }
+
 // Purge is Hide for namespaces that have been deleted, and all their objects with them.
 func Purge(partitions ...*Partition) { together(partitions, func(p *Partition) { p.hide(Missed) }) }
 

@@ -104,7 +104,18 @@ func (s *Store) NamespaceDeleted(namespace string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if events := s.deletedWhileOut(namespace); len(events) > 0 {
-		s.emit(events...)
+		s.announce(events)
+	}
+}
+
+// NamespaceWithdrawn announces the withdrawal of a namespace that was asleep, if the store announces withdrawals.
+func (s *Store) NamespaceWithdrawn(namespace string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.options.AnnounceWithdrawals && s.partition(namespace) == nil {
+		for _, event := range s.deletedWhileOut(namespace) {
+			s.emit(Event{WithdrawnWhileOut, event.Object})
+		}
 	}
 }
 

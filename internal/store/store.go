@@ -39,6 +39,8 @@ const (
 	Returned
 	// DeletedWhileOut is a Hidden object that turns out to be gone. Only its metadata is left.
 	DeletedWhileOut
+	// WithdrawnWhileOut is Withdrawn for a Hidden object.
+	WithdrawnWhileOut
 )
 
 // An Event is one change to a Store.
@@ -57,7 +59,7 @@ var ErrRejected = errors.New("the object was rejected by the informer's transfor
 
 // Options shape a Store.
 type Options struct {
-	// AnnounceWithdrawals emits Withdrawn in place of Hidden. Nothing is then remembered of a namespace that is out.
+	// AnnounceWithdrawals makes Hide emit Withdrawn in place of Hidden, and remember nothing.
 	AnnounceWithdrawals bool
 	// TrackReads makes Partition.TakeRead work, at a small cost to each read.
 	TrackReads bool
@@ -84,6 +86,8 @@ type Store struct {
 	emit        func(...Event)       // nil until Subscribe
 	// out has, for each namespace that is out, the objects that handlers believe to exist there.
 	out map[string][]remnant
+	// recent has the latest deletions that were announced, the oldest first.
+	recent []deletion
 	// unseenWrites has the versions of this process's own writes that a partition has yet to reach.
 	unseenWrites map[*Partition][]uint64
 }
