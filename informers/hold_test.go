@@ -27,6 +27,7 @@ type tenancy struct {
 	client    kubernetes.Interface
 	namespace string
 	set       *namespaces.Set
+	report    func(namespaces.Change)
 	scope     *informers.Scope
 }
 
@@ -40,7 +41,7 @@ func newTenancy(t *testing.T, plane *controlplane.Plane, held bool) *tenancy {
 	require.NoError(t, err)
 
 	n.set = namespaces.NewSet(n.namespace)
-	n.scope = newScope(t, config, n.set, informers.ScopeOptions{})
+	n.scope = newScope(t, config, tap{n.set, &n.report}, informers.ScopeOptions{})
 	n.client = kubernetes.NewForConfigOrDie(config)
 	informer := informers.NewSharedInformerFactory(n.scope, n.client, 0).Core().V1().ConfigMaps().Informer()
 	run(t, informer)
@@ -121,6 +122,13 @@ func TestHoldBinding(t *testing.T) {
 		require.NoError(n, n.scope.WaitActive(n.Context(), n.namespace))
 		n.awaitFinalizers(informers.HoldFinalizer)
 		n.finishDeleting()
+	})
+	try("a namespace that moves to another replica keeps its hold", true, func(n *tenancy) {
+		var draining sync.WaitGroup
+		moved := []string{n.namespace}
+		n.report(namespaces.Change{Removed: moved, Share: &namespaces.Membership{Moved: moved, Draining: &draining}})
+		draining.Wait()
+		assert.Len(n, n.user.Requests("PATCH", "/rolebindings/"), 1)
 	})
 	try("without the hold, status explains the blockage", false, func(n *tenancy) {
 		n.deleteNamespace()

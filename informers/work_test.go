@@ -77,6 +77,7 @@ func TestSharedNamespacesAreFencedAndDrained(t *testing.T) {
 		share(namespaces.Change{}, nil)
 		assert.Equal(b, []string{"one", "two"}, b.scope.Status().Share.Members)
 		assert.False(b, b.fenced("a"))
+		assert.True(b, b.fenced("c"), "it may be another replica's")
 		pass(time.Minute)
 		assert.ErrorContains(b, b.remove(place{"a", "pods"}), "has not renewed its Lease")
 

@@ -19,6 +19,9 @@ type Membership struct {
 	// was paused may resume a write before the source can report the loss.
 	Until time.Time
 
+	// Moved holds those of the removed names that are still wanted, and so go to another replica.
+	Moved []string
+
 	// Draining is set if the Change removes names. A consumer that may still have work in flight there
 	// adds to it before report returns, and is done when that work has ended. Only then are they handed on.
 	Draining *sync.WaitGroup

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
@@ -108,7 +109,7 @@ func (r *replica) step(fromSource Change) {
 
 	change := Change{Added: step.Added, Removed: step.Removed, Deleted: fromSource.Deleted, Problems: r.changedProblems(now, fromSource, step.Regrouped)}
 	change.Touched = slices.DeleteFunc(slices.Clone(fromSource.Touched), func(name string) bool { return !r.state.Owns(name) })
-	if draining := r.tell(r.consumers, change, step.Regrouped); draining != nil {
+	if draining := r.tell(r.consumers, change, fromSource.Removed, step.Regrouped); draining != nil {
 		r.await(draining, step.Drain)
 	}
 	if r.state.Left(now) {
@@ -116,13 +117,15 @@ func (r *replica) step(fromSource Change) {
 	}
 }
 
-// tell passes a change to consumers. If it removes names, the result says when their work there has ended.
-func (r *replica) tell(consumers []*shareConsumer, change Change, regrouped bool) (draining *sync.WaitGroup) {
+// tell passes a change to consumers. unwanted has the names that the source has removed.
+// If it removes names, the result says when their work there has ended.
+func (r *replica) tell(consumers []*shareConsumer, change Change, unwanted []string, regrouped bool) (draining *sync.WaitGroup) {
 	if len(change.Removed) > 0 {
 		draining = &sync.WaitGroup{}
 	}
 	change.Pending = !r.answered
 	change.Share = &Membership{Group: r.id.Group, Identity: r.id.Holder, Members: r.state.Members(), Until: r.state.Until(), Draining: draining}
+	change.Share.Moved = sets.List(sets.New(change.Removed...).Delete(unwanted...))
 	for _, consumer := range consumers {
 		consumer.tell(change, regrouped, r.state.Owns)
 	}
@@ -172,7 +175,7 @@ func (r *replica) attach(report func(Change)) *shareConsumer {
 	defer r.mu.Unlock()
 	consumer := newShareConsumer(report)
 	r.consumers = append(r.consumers, consumer)
-	r.tell([]*shareConsumer{consumer}, Change{Added: r.state.Held(), Problems: r.changedProblems(time.Now(), Change{}, true)}, true)
+	r.tell([]*shareConsumer{consumer}, Change{Added: r.state.Held(), Problems: r.changedProblems(time.Now(), Change{}, true)}, nil, true)
 	return consumer
 }
 
@@ -186,7 +189,7 @@ func (r *replica) detach(consumer *shareConsumer, last bool) {
 	var drained <-chan struct{}
 	r.do(func(time.Time) {
 		r.consumers = slices.DeleteFunc(r.consumers, func(c *shareConsumer) bool { return c == consumer })
-		if draining := r.tell([]*shareConsumer{consumer}, Change{Removed: r.state.Held()}, false); draining != nil {
+		if draining := r.tell([]*shareConsumer{consumer}, Change{Removed: r.state.Held()}, nil, false); draining != nil {
 			drained = r.await(draining, r.state.BeginDrain())
 		}
 	})

@@ -67,6 +67,7 @@ type Driver struct {
 	alarms   map[string]*time.Timer
 	running  sets.Set[Informer]
 	share    *namespaces.Membership
+	moved    sets.Set[string]     // namespaces that were handed over to another replica
 	problems problems.Set[Member] // the scope's own have a nil owner
 	logs     []func(klog.Logger)  // written once the lock is released
 	stranded map[string]int       // for parked namespaces: how many objects were left half deleted
@@ -81,7 +82,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Driver, er
 	d := &Driver{
 		Options: options, ctx: ctx, schedule: rights.NewSchedule(options.ProbeQPS, options.PollQPS),
 		members: map[*lifecycle.Member]*membership{}, tasks: map[*lifecycle.Feed]*Task{}, alarms: map[string]*time.Timer{},
-		running: sets.New[Informer](), stranded: map[string]int{}, work: map[string]sets.Set[*work]{},
+		running: sets.New[Informer](), moved: sets.New[string](), stranded: map[string]int{}, work: map[string]sets.Set[*work]{},
 		subscribers: sets.New[*mailbox.Mailbox[transition]](), changed: make(chan struct{}),
 	}
 	settings := options.Lifecycle

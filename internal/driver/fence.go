@@ -39,7 +39,7 @@ func (k keeper) refuse(target fence.Target) error {
 		// The server would say 403, as the RoleBinding has gone too, and a clean-up would be retried for ever.
 		return apierrors.NewNotFound(corev1.Resource("namespaces"), target.Namespace)
 	case k.cachesOnlyAsFixed(target):
-	case access == lifecycle.Out, access == lifecycle.Paused, k.leaseRanOut(target.Namespace):
+	case access == lifecycle.Out, access == lifecycle.Paused, k.leaseRanOut(target.Namespace), k.mayBeAnothers(target.Namespace):
 		return k.refusal(target.Namespace)
 	}
 	lacks := false

@@ -28,6 +28,7 @@ func (d *Driver) SourceChanged(change namespaces.Change) {
 	if change.Share != nil {
 		share := *change.Share
 		d.share = &share
+		d.moved.Delete(change.Added...).Insert(share.Moved...)
 	}
 	if change.Pending {
 		return
@@ -74,6 +75,18 @@ func (d *Driver) drain(names []string, draining *sync.WaitGroup) {
 		time.Sleep(d.Options.Lifecycle.Drain)
 		_ = d.await(context.Background(), func() bool { return !slices.ContainsFunc(names, d.busy) }) // that context never ends
 	})
+}
+
+// Moved reports whether a namespace was handed over to another replica.
+func (d *Driver) Moved(namespace string) bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.moved.Has(namespace)
+}
+
+// mayBeAnothers reports whether another replica may own a namespace. The controller's own is for all of them to write in.
+func (d *Driver) mayBeAnothers(namespace string) bool {
+	return d.share != nil && !d.machine.Wanted(namespace) && namespace != d.share.Group.Namespace && namespace != d.Options.Lifecycle.Home
 }
 
 // Occupy reports whether a namespace has any of the controller's own objects, as a cluster-wide trigger sees it.

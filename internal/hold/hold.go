@@ -103,6 +103,9 @@ func (h *hold) work(ctx context.Context) {
 }
 
 func (h *hold) reconcile(ctx context.Context, name string) error {
+	if h.Driver.Moved(name) {
+		return nil // the hold is the new owner's
+	}
 	binding, active, err := h.binding(ctx, name)
 	if binding == nil {
 		return err
