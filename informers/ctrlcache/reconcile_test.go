@@ -137,3 +137,20 @@ func TestObjectThatCannotBeDecodedStopsOnlyItsTenant(t *testing.T) {
 	require.NoError(t, c.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(good)))
 	assert.Equal(t, informers.StateParked, scope.NamespaceStatus(bad).State)
 }
+
+// silent is a source that has yet to answer.
+type silent struct{ namespaces.Source }
+
+func (silent) Watch(ctx context.Context, _ func(namespaces.Change)) { <-ctx.Done() }
+
+func TestRequestIsNotDroppedBeforeTheSourceHasAnswered(t *testing.T) {
+	scope, err := informers.NewScope(t.Context(), nil, silent{namespaces.Static("a")}, informers.ScopeOptions{})
+	require.NoError(t, err)
+	ran := false
+	_, err = ctrlcache.Reconciler(scope, reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+		ran = true
+		return reconcile.Result{}, nil
+	})).Reconcile(t.Context(), reconcile.Request{NamespacedName: one("a")})
+	require.NoError(t, err)
+	assert.True(t, ran, "no informer would queue it again")
+}
