@@ -75,9 +75,11 @@ func (n *tenancy) deleteNamespace() {
 
 // finishDeleting removes the finalizer as the controller, and waits until the namespace is gone.
 func (n *tenancy) finishDeleting() {
-	_, err := n.client.CoreV1().ConfigMaps(n.namespace).Patch(n.Context(), "one", types.MergePatchType,
-		[]byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-	require.NoError(n, err)
+	testbed.Eventually(n, func(c *assert.CollectT) { // writes pause when a namespace returns with an object being deleted
+		_, err := n.client.CoreV1().ConfigMaps(n.namespace).Patch(n.Context(), "one", types.MergePatchType,
+			[]byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		assert.NoError(c, err)
+	})
 	testbed.Eventually(n, func(c *assert.CollectT) {
 		_, err := n.admin.CoreV1().Namespaces().Get(n.Context(), n.namespace, metav1.GetOptions{})
 		assert.True(c, apierrors.IsNotFound(err), err)
