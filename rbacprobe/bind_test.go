@@ -14,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
 
@@ -295,10 +296,134 @@ func TestBindRefusesMistakes(t *testing.T) {
 		assert.ErrorContains(t, rbacprobe.Bind(t.Context(), client, source, binding, rbacprobe.BindOptions{}), want)
 	}
 	refuse(namespaces.All(), good, "needs a source that names namespaces")
+	refuse(once(namespaces.Change{Pending: true, Share: &namespaces.Membership{}}), good, "shared among replicas")
+	shared := once(namespaces.Change{Added: []string{"a"}, Share: &namespaces.Membership{}})
+	assert.ErrorContains(t, rbacprobe.Bind(t.Context(), client, shared, good, rbacprobe.BindOptions{Watch: true}), "shared among replicas")
 	refuse(nil, good, "needs a source that names namespaces")
 	refuse(namespaces.Static("team-*"), good, "invalid namespace name")
 	refuse(namespaces.Static("a"), rbacprobe.Binding{Name: "n", ClusterRole: "r", Subjects: good.Subjects}, "needs a Name, an Owner")
 	refuse(namespaces.Static("a"), rbacprobe.Binding{Name: "n", Owner: "o:o", ClusterRole: "r", Subjects: good.Subjects}, "invalid binding owner")
 	refuse(namespaces.Static("a"), rbacprobe.Binding{Name: "n/n", Owner: "o", ClusterRole: "r", Subjects: good.Subjects}, "invalid binding name")
 	assert.Empty(t, client.Actions())
+}
+
+const holdPatch = `{"metadata": {"finalizers": ["nsinformer.io/hold"]}}`
+
+// roles returns the roles that the subject's bindings grant in a namespace, by binding.
+func (s *site) roles(namespace string) map[string]string {
+	list, err := s.Plane.Admin.RbacV1().RoleBindings(namespace).List(s.t.Context(), metav1.ListOptions{})
+	require.NoError(s.t, err)
+	roles := map[string]string{}
+	for _, binding := range list.Items {
+		roles[binding.Name] = binding.RoleRef.Name
+	}
+	return roles
+}
+
+func TestChangingTheRoleOfHeldBindingsLeavesNoTenantUnbound(t *testing.T) {
+	s := newSite(t)
+	var names []string
+	for range 50 {
+		names = append(names, s.Unbound())
+	}
+	s.mustBind(names...)
+	for _, namespace := range names {
+		s.patch(namespace, holdPatch)
+	}
+
+	// This plays the controller, which releases a binding once it is deleted, and counts each tenant's bindings after every change.
+	options := metav1.ListOptions{LabelSelector: rbacprobe.OwnerLabel}
+	list, err := s.Plane.Admin.RbacV1().RoleBindings("").List(t.Context(), options)
+	require.NoError(t, err)
+	options.ResourceVersion = list.ResourceVersion
+	events, err := s.Plane.Admin.RbacV1().RoleBindings("").Watch(t.Context(), options)
+	require.NoError(t, err)
+	defer events.Stop()
+	s.binding.ClusterRole = "view"
+	done := make(chan error, 1)
+	go func() { done <- s.bind(namespaces.Static(names...), rbacprobe.BindOptions{}) }()
+
+	gained, finished := map[string]int{}, 0
+	for finished < len(names) {
+		select {
+		case err := <-done:
+			require.NoError(t, err)
+			done = nil
+		case event := <-events.ResultChan():
+			binding := event.Object.(*rbacv1.RoleBinding)
+			switch {
+			case event.Type == watch.Added:
+				gained[binding.Namespace]++
+			case event.Type == watch.Deleted:
+				gained[binding.Namespace]--
+				require.GreaterOrEqual(t, gained[binding.Namespace], 0, "%s has no binding", binding.Namespace)
+				if binding.Name != s.Name {
+					finished++
+				}
+			case binding.DeletionTimestamp != nil:
+				s.patch(binding.Namespace, `{"metadata": {"finalizers": null}}`)
+			}
+		}
+	}
+	if done != nil {
+		require.NoError(t, <-done)
+	}
+	for _, namespace := range names {
+		assert.Equal(t, map[string]string{s.Name: "view"}, s.roles(namespace))
+	}
+}
+
+func TestTheBridgeStandsWhileNothingReleasesTheHold(t *testing.T) {
+	s := newSite(t)
+	staying, leaving, bridge := s.Unbound(), s.Unbound(), s.Name+"-rbacprobe-bridge"
+	s.mustBind(staying, leaving)
+	s.expect(staying+" created", leaving+" created")
+	s.patch(staying, holdPatch)
+	s.patch(leaving, holdPatch)
+
+	s.binding.ClusterRole = "view"
+	set := namespaces.NewSet(staying, leaving)
+	s.watch(set)
+	s.expect(staying+" skipped", leaving+" skipped")
+	assert.Equal(t, map[string]string{s.Name: s.Name, bridge: "view"}, s.roles(staying))
+
+	set.Remove(leaving)
+	s.patch(staying, `{"metadata": {"finalizers": null}}`)
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, map[string]string{s.Name: "view"}, s.roles(staying))
+		assert.Equal(c, map[string]string{s.Name: s.Name}, s.roles(leaving))
+	})
+}
+
+func TestBindPrunesFormerNames(t *testing.T) {
+	s := newSite(t)
+	staying, held, leaving := s.Unbound(), s.Unbound(), s.Unbound()
+	s.mustBind(staying, held, leaving)
+	s.patch(held, holdPatch)
+	foreign := s.Bound()
+
+	s.binding.Name, s.binding.FormerNames = s.Name+"-new", []string{s.Name}
+	s.mustBind(staying, held)
+	s.expect(staying+" created", staying+" pruned", held+" created", leaving+" pruned")
+	assert.Equal(t, map[string]string{s.binding.Name: s.Name}, s.roles(staying))
+	assert.Len(t, s.roles(held), 2)
+	assert.Empty(t, s.roles(leaving))
+	assert.Len(t, s.roles(foreign), 1)
+}
+
+func TestAPassSaysWhichNamespacesAreBound(t *testing.T) {
+	s := newSite(t)
+	a, theirs, absent := s.Unbound(), s.Bound(), testbed.Name("absent")
+	var pass rbacprobe.Pass
+	options := rbacprobe.BindOptions{AfterPass: func(p rbacprobe.Pass) { pass = p }}
+	require.Error(t, s.bind(namespaces.Static(a, theirs, absent), options))
+	assert.ElementsMatch(t, []string{a, theirs}, pass.Bound)
+	assert.NoError(t, pass.Err)
+
+	require.Error(t, s.bind(once(namespaces.Change{Pending: true, Problems: map[string]error{"file": errors.New("broken")}}), options))
+	assert.ElementsMatch(t, []string{a, theirs}, pass.Bound, "a failing source takes no namespace away")
+	assert.ErrorContains(t, pass.Err, "broken")
+
+	require.NoError(t, s.bind(namespaces.Static(), options))
+	assert.Equal(t, []string{}, pass.Bound)
 }

@@ -15,7 +15,7 @@ import (
 // OwnerLabel holds [Binding.Owner] on each RoleBinding that [Bind] makes.
 const OwnerLabel = "nsinformer.io/binding-owner"
 
-// A Binding describes the RoleBinding that each selected namespace should have. Every field is required.
+// A Binding describes the RoleBinding that each selected namespace should have. Every field but FormerNames is required.
 type Binding struct {
 	// Name is the name of the RoleBindings.
 	Name string
@@ -26,6 +26,25 @@ type Binding struct {
 	ClusterRole string
 	// Subjects get the role.
 	Subjects []rbacv1.Subject
+	// FormerNames are names under which the same Owner made these bindings before. Bind prunes such a binding where the
+	// namespace is not selected. Elsewhere it prunes it once the new one is in place, unless a finalizer holds it.
+	FormerNames []string
+}
+
+// bridge returns the binding that grants the role while the RoleBinding called Name is deleted and made again.
+func (b Binding) bridge() Binding {
+	b.Name += "-rbacprobe-bridge"
+	return b
+}
+
+// supersedes reports whether existing is ours, under a name that is not meant to last.
+func (b Binding) supersedes(existing *rbacv1.RoleBinding) bool {
+	return b.owns(existing) && existing.Name != b.Name && (existing.Name == b.bridge().Name || slices.Contains(b.FormerNames, existing.Name))
+}
+
+// Manages reports whether [Bind] would prune existing if its namespace were not selected.
+func (b Binding) Manages(existing *rbacv1.RoleBinding) bool {
+	return b.owns(existing) && existing.Name == b.Name || b.supersedes(existing)
 }
 
 func (b Binding) validate() error {

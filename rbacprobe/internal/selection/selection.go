@@ -11,8 +11,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsinformer/nsinformer/internal/problems"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
+
+// ErrShared is the error for a source that is divided among replicas.
+var ErrShared = errors.New("the source is shared among replicas, each of which would prune the bindings of the others: use the source that was given to namespaces.Share")
 
 // A Selection is what a source has reported so far.
 type Selection struct {
@@ -21,13 +25,14 @@ type Selection struct {
 
 	mu       sync.Mutex
 	answered bool
+	shared   bool // the source gives this process only a part of its names
 	names    sets.Set[string]
-	problems map[string]error // holds no nil
+	problems problems.Set[struct{}] // all from the one source
 }
 
 // Follow watches a valid source until ctx ends or stop is called. stop waits for the watch to end.
 func Follow(ctx context.Context, source namespaces.Source) (s *Selection, stop func()) {
-	s = &Selection{Changed: make(chan struct{}, 1), names: sets.New[string](), problems: map[string]error{}}
+	s = &Selection{Changed: make(chan struct{}, 1), names: sets.New[string]()}
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() { source.Watch(ctx, s.apply) })
@@ -50,10 +55,12 @@ func (s *Selection) apply(change namespaces.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.answered = s.answered || !change.Pending
+	s.shared = s.shared || change.Share != nil
 	s.names.Delete(change.Removed...).Insert(change.Added...)
-	maps.Copy(s.problems, change.Problems)
-	maps.DeleteFunc(s.problems, func(_ string, err error) bool { return err == nil })
-	if s.answered || len(s.problems) > 0 {
+	for subject, err := range change.Problems {
+		s.problems.Put(struct{}{}, subject, err)
+	}
+	if s.answered || s.shared || s.problems.Len() > 0 {
 		select {
 		case s.Changed <- struct{}{}:
 		default:
@@ -65,12 +72,15 @@ func (s *Selection) apply(change namespaces.Change) {
 func (s *Selection) Get() ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.answered && len(s.problems) == 0 {
+	if s.shared {
+		return nil, ErrShared
+	}
+	if !s.answered && s.problems.Len() == 0 {
 		return nil, errors.New("the source of namespaces has not answered")
 	}
 	var errs []error
-	for _, subject := range slices.Sorted(maps.Keys(s.problems)) {
-		errs = append(errs, fmt.Errorf("%s: %w", subject, s.problems[subject]))
+	for _, subject := range slices.Sorted(maps.Keys(maps.Collect(s.problems.All()))) {
+		errs = append(errs, fmt.Errorf("%s: %w", subject, s.problems.Get(subject)))
 	}
 	return sets.List(s.names), errors.Join(errs...)
 }
@@ -79,5 +89,5 @@ func (s *Selection) Get() ([]string, error) {
 func (s *Selection) Excludes(namespace string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.answered && len(s.problems) == 0 && !s.names.Has(namespace)
+	return s.answered && !s.shared && s.problems.Len() == 0 && !s.names.Has(namespace)
 }
