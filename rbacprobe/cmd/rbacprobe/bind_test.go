@@ -3,27 +3,33 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/rbacprobe"
 )
 
 func TestBind(t *testing.T) {
 	s := newSite(t)
-	a, b, gitOps := s.namespace(), s.namespace(), s.namespace()
-	bind := func(args ...string) result { return s.run(append([]string{"bind", "-f", s.file}, args...)...) }
+	a, b := s.namespace(), s.namespace()
+	bind := func(args ...string) result {
+		return withoutNotes(s.run(append([]string{"bind", "-f", s.file}, args...)...))
+	}
+	name := subject(s.subject()).nameFor(s.name) + "-namespaced"
 	line := func(namespace, action string) string {
-		return fmt.Sprintf("%s: rolebinding/%s-namespaced %s\n", namespace, s.name, action)
+		return fmt.Sprintf("%s: rolebinding/%s %s\n", namespace, name, action)
 	}
 	r := bind("--namespaces", a)
 	require.Equal(t, exitFailure, r.code)
 	s.followFixes(result{out: r.err})
-	s.apply(s.run("manifests", "-f", s.file, "--namespaces", gitOps))
 
 	assert.Equal(t, result{out: line(a, "created (server dry run)")}, bind("--namespaces", a, "--dry-run"))
 	assert.Equal(t, result{out: line(a, "created")}, bind("--namespaces", a))
@@ -43,10 +49,9 @@ func TestBind(t *testing.T) {
 		assert.Empty(t, r.out, mistake)
 	}
 	assert.Equal(t, result{out: line(a, "pruned (server dry run)")}, bind("--namespaces-file", writeFile(t, "names", "[]"), "-l", "tenant", "--dry-run"))
-	assert.Equal(t, result{out: line(b, "created")}, bind("--namespaces", b, "--serviceaccount=ops:another"), "it is not ours to prune")
+	assert.Equal(t, result{out: line(b, "created")}, bind("--namespaces", b, "--serviceaccount=ops:another", "--name", name), "it is not ours to prune")
 	assert.Equal(t, exitFailure, bind("--namespaces", a+","+b).code)
-	assert.Equal(t, result{out: line(a, "pruned")}, s.run("bind", "--clusterrole", s.name+"-namespaced", "--serviceaccount", s.subject(), "--namespaces=[]"))
-	s.await(0, "check", "-f", s.file, "--namespaces", gitOps)
+	assert.Equal(t, result{out: line(a, "pruned")}, s.run("bind", "--clusterrole", name, "--serviceaccount", s.subject(), "--namespaces=[]"))
 }
 
 func TestBindWatchFollowsLabels(t *testing.T) {
@@ -62,7 +67,7 @@ func TestBindWatchFollowsLabels(t *testing.T) {
 	for _, step := range []struct {
 		label string
 		code  exitCode
-	}{{`"yes"`, 0}, {"null", exitDenied}} {
+	}{{`"yes"`, 0}, {"null", exitWrong}} {
 		patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %s}}}`, s.name, step.label)
 		_, err := s.plane.Admin.CoreV1().Namespaces().Patch(ctx, tenant, types.MergePatchType, patch, metav1.PatchOptions{})
 		require.NoError(t, err)
@@ -78,7 +83,78 @@ func TestBindWatchFollowsLabels(t *testing.T) {
 func TestTheOwnerLabelIsAStoredFormat(t *testing.T) {
 	s := newSite(t)
 	require.Zero(t, s.run("bind", "--clusterrole=system:aggregate-to-view", "--serviceaccount=ops:shipper", "--namespaces", s.home).code)
-	binding, err := s.plane.Admin.RbacV1().RoleBindings(s.home).Get(t.Context(), "system:aggregate-to-view-ops-shipper", metav1.GetOptions{})
+	binding, err := s.plane.Admin.RbacV1().RoleBindings(s.home).Get(t.Context(), "system:aggregate-to-view-shipper-de376225", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, "rbacprobe-de376225bf247fed", binding.Labels[rbacprobe.OwnerLabel])
+}
+
+func withoutNotes(r result) result {
+	r.err = regexp.MustCompile(`(?m)^note: .*\n`).ReplaceAllString(r.err, "")
+	return r
+}
+
+func TestBindPrunesWhatTheFirstReleaseMade(t *testing.T) {
+	for _, fromFile := range []bool{true, false} {
+		s := newSite(t)
+		former, input := s.name+"-namespaced", []string{"-f", s.file}
+		s.apply(s.run("manifests", "-f", s.file))
+		if !fromFile {
+			former, input = s.name+"-"+s.home+"-"+s.name, []string{"--clusterrole", s.name, "--serviceaccount", s.subject()}
+			require.NoError(t, s.plane.CreateRole(t.Context(), s.name, testbed.Rule("", "pods", "get")))
+		}
+		staying, leaving := s.namespace(), s.namespace()
+		for _, namespace := range []string{staying, leaving} {
+			meta := metav1.ObjectMeta{Namespace: namespace, Name: former, Labels: map[string]string{rbacprobe.OwnerLabel: subject(s.subject()).owner()}}
+			binding := newBinding(meta, "ClusterRole", former, rbacv1.Subject{Kind: "ServiceAccount", Namespace: s.home, Name: s.name})
+			_, err := s.plane.Admin.RbacV1().RoleBindings(namespace).Create(t.Context(), &binding, metav1.CreateOptions{})
+			require.NoError(t, err)
+		}
+		r := s.run(append([]string{"bind", "--namespaces", staying}, input...)...)
+		assert.Zero(t, r.code, r.err)
+		assert.Contains(t, r.out, leaving+": rolebinding/"+former+" pruned")
+		assert.Regexp(t, staying+`: \S+ created\n`+staying+": rolebinding/"+former+" pruned", r.out)
+	}
+}
+
+func TestBindReportsWhatItWillNotPrune(t *testing.T) {
+	s := newSite(t)
+	selected, fixed, renamed, converted, unrelated := s.namespace(), s.namespace(), s.namespace(), s.namespace(), s.namespace()
+	s.followFixes(s.run("check", "-f", s.file, "--namespaces", fixed))
+	s.apply(s.run("manifests", "-f", s.file, "--name", s.name+"-earlier"))
+	require.Contains(t, s.run("bind", "-f", s.file, "--name", s.name+"-earlier", "--namespaces", renamed).out, "created")
+	s.apply(result{out: withoutDefinition(s.run("convert", "-f", s.file, "--namespaces", converted).out)})
+	require.NoError(t, s.plane.Bind(t.Context(), unrelated, "view", s.subject()))
+
+	r := s.run("bind", "-f", s.file, "--namespaces", selected)
+	assert.Equal(t, exitWrong, r.code)
+	var reported []string
+	for _, match := range regexp.MustCompile(`warning: (\S+) is not selected.*\n  kubectl delete .* -- (\S+)`).FindAllStringSubmatch(r.err, -1) {
+		reported = append(reported, match[1])
+		require.NoError(t, s.plane.Unbind(t.Context(), match[1], match[2]))
+	}
+	assert.ElementsMatch(t, []string{fixed, renamed, converted}, reported)
+	assert.Zero(t, s.run("bind", "-f", s.file, "--namespaces", selected).code)
+}
+
+// withoutDefinition cuts the sample install's first object, a CustomResourceDefinition that is too short to apply.
+func withoutDefinition(text string) string {
+	return text[regexp.MustCompile(`---\napiVersion: v1\n`).FindStringIndex(text)[0]:]
+}
+
+func TestBindServesEverySubject(t *testing.T) {
+	s := newSite(t)
+	tenant := s.namespace()
+	file := writeFile(t, "two", strings.ReplaceAll(clusterGrant(s.name, "mixer", getPods)+bindingYAML("ClusterRoleBinding", "ClusterRole", s.name, "oven"), "ops", s.home))
+	for _, account := range []string{"mixer", "oven"} {
+		s.apply(s.run("manifests", "-f", file, "--serviceaccount", s.home+":"+account))
+	}
+	r := s.run("bind", "-f", file, "--namespaces", tenant, "--publish-configmap", "list:key")
+	require.Zero(t, r.code, r.err)
+	assert.Equal(t, 2, strings.Count(s.await(0, "check", "-f", file, "--namespaces", tenant).out, "Subject: "))
+	published, err := s.plane.Admin.CoreV1().ConfigMaps(s.home).Get(t.Context(), "list", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"key": tenant + "\n"}, published.Data)
+
+	r = s.run("bind", "-f", file, "--namespaces-configmap", s.home+"/list:key", "--publish-configmap", "list:key")
+	assert.Contains(t, r.err, "it would overwrite the selection")
 }

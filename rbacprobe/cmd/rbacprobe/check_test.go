@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 	"github.com/nsinformer/nsinformer/rbacprobe"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/scopes"
 )
 
 // squeeze makes a table independent of the widths of its columns.
@@ -47,7 +49,7 @@ func TestManifestsMakeCheckPass(t *testing.T) {
 	a, b := s.namespace(), s.namespace()
 	input := []string{"-f", s.file, "--namespaces", a + "," + b}
 	check := append([]string{"check"}, input...)
-	s.await(exitDenied, check...)
+	s.await(exitWrong, check...)
 
 	s.apply(s.run(append([]string{"manifests"}, input...)...))
 	out := squeeze(s.await(0, check...).out)
@@ -57,7 +59,7 @@ func TestManifestsMakeCheckPass(t *testing.T) {
 	assert.Contains(t, out, "only with --cluster-scoped:\nget, list, watch on namespaces, nodes\n")
 	assert.Contains(t, out, "Held cluster-wide:\nnothing")
 
-	r := s.await(exitDenied, append(check, "--cluster-scoped")...)
+	r := s.await(exitWrong, append(check, "--cluster-scoped")...)
 	s.followFixes(r)
 	assert.Contains(t, squeeze(s.await(0, append(check, "--cluster-scoped")...).out), "Held cluster-wide:\nget, list, watch on namespaces, nodes\n")
 }
@@ -73,13 +75,13 @@ func TestCheckSaysWhatIsMissingAndItsFixesWork(t *testing.T) {
 		r = s.run(check...)
 		assert.Contains(c, squeeze(r.out), partial+" configmaps denied list,watch\n"+partial+" deployments.apps/scale denied update\n")
 	})
-	assert.Equal(t, exitDenied, r.code)
+	assert.Equal(t, exitWrong, r.code)
 	assert.Contains(t, squeeze(r.out), unbound+" (all 5) denied (everything)\n")
 	assert.Contains(t, squeeze(s.run(append(check, "-o", "wide")...).out), partial+" deployments.apps allowed -\n")
 	s.followFixes(r)
 	s.await(0, check...)
 
-	assert.Contains(t, s.run("check", "-f", s.file, "--namespaces=absent").out, "# absent: the namespace does not exist\n  kubectl create namespace")
+	assert.Contains(t, s.run("check", "-f", s.file, "--namespaces=absent").out, "# absent: the namespace does not exist\n  kubectl create --kubeconfig="+s.kubeconfig+" namespace absent && rbacprobe")
 	assert.Contains(t, s.run("check", "-f", s.file, "--namespace-selector=no=match").err, "no namespace has matched")
 	assert.Contains(t, s.run("check", "-f", s.file, "--namespaces=[]").err, "no namespace is selected")
 }
@@ -91,11 +93,12 @@ func TestCheckAsJSON(t *testing.T) {
 	bound, unbound := user.Bound(), user.Unbound()
 	// The user may neither read the role nor list namespaces.
 	r := s.run("check", "--clusterrole", user.Name, "--as", user.Name, "--namespaces=/^("+bound+"|"+unbound+")$/", "-o=json")
-	assert.Equal(t, exitDenied, r.code, r.err)
+	assert.Equal(t, exitWrong, r.code, r.err)
 	var got map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal([]byte(r.out), &got))
 	assert.JSONEq(t, `"`+user.Name+`"`, string(got["subject"]))
-	assert.JSONEq(t, `{"complete": true, "rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]}`, string(got["clusterWide"]))
+	assert.JSONEq(t, `{"complete": true, "rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}],
+		"namespaced": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]}`, string(got["clusterWide"]))
 	var findings []struct {
 		Namespace, Verdict, Fix string
 		Missing                 []rbacv1.PolicyRule
@@ -108,7 +111,7 @@ func TestCheckAsJSON(t *testing.T) {
 	}
 	assert.Equal(t, map[string]string{bound: "allowed ", unbound: "denied list on pods"}, summary)
 	s.await(0, "check", "--clusterrole", user.Name, "--as", user.Name, "--namespaces", unbound)
-	s.await(exitDenied, "check", "--clusterrole", user.Name, "--as", user.Name, "--all-namespaces")
+	s.await(exitWrong, "check", "--clusterrole", user.Name, "--as", user.Name, "--all-namespaces")
 }
 
 func TestCheckImpersonatesOnlyOthers(t *testing.T) {
@@ -120,7 +123,7 @@ func TestCheckImpersonatesOnlyOthers(t *testing.T) {
 	s.await(0, "check", "-f", s.file, "--namespaces", tenant)
 	s.login("ann")
 	assert.Contains(t, s.await(exitFailure, "check", "-f", s.file, "--namespaces", tenant).err, "cannot impersonate")
-	assert.Contains(t, s.await(exitDenied, "check", "-f", s.file, "--clusterrole", s.name+"-viewer", "--namespaces", tenant).out, "Subject: ann")
+	assert.Contains(t, s.await(exitWrong, "check", "-f", s.file, "--clusterrole", s.name+"-viewer", "--namespaces", tenant).out, "Subject: ann")
 }
 
 func TestCheckDiscoversClusterScopedKinds(t *testing.T) {
@@ -144,10 +147,13 @@ func TestWhatARoleBindingGrantsOnNamespaces(t *testing.T) {
 	_, getOwn := client.Namespaces().Get(t.Context(), namespace, metav1.GetOptions{})
 	_, list := client.Namespaces().List(t.Context(), metav1.ListOptions{})
 	_, getNode := client.Nodes().Get(t.Context(), namespace, metav1.GetOptions{})
+	beyondRoleBinding := func(rule rbacv1.PolicyRule) bool {
+		return len(scopes.Builtin().Split([]rbacv1.PolicyRule{rule}, scopes.Usage{}).Namespaced) == 0
+	}
 	assert.NoError(t, getOwn)
-	assert.False(t, builtinKinds().beyondRoleBinding(testbed.Rule("", "namespaces", "get")))
-	assert.True(t, apierrors.IsForbidden(list) && builtinKinds().beyondRoleBinding(testbed.Rule("", "namespaces", "list")))
-	assert.True(t, apierrors.IsForbidden(getNode) && builtinKinds().beyondRoleBinding(testbed.Rule("", "nodes", "get")))
+	assert.False(t, beyondRoleBinding(testbed.Rule("", "namespaces", "get")))
+	assert.True(t, apierrors.IsForbidden(list) && beyondRoleBinding(testbed.Rule("", "namespaces", "list")))
+	assert.True(t, apierrors.IsForbidden(getNode) && beyondRoleBinding(testbed.Rule("", "nodes", "get")))
 }
 
 func TestClusterWideWithoutARulesReview(t *testing.T) {
@@ -162,19 +168,19 @@ func TestClusterWideWithoutARulesReview(t *testing.T) {
 			return next.RoundTrip(r)
 		})
 	})
-	access := reviewClusterWide(t.Context(), kubernetes.NewForConfigOrDie(config), []rbacv1.PolicyRule{testbed.Rule("", "pods,secrets", "get,*")})
+	access := reviewClusterWide(t.Context(), kubernetes.NewForConfigOrDie(config), []rbacv1.PolicyRule{testbed.Rule("", "pods,secrets", "get,*")}, scopes.Builtin())
 	assert.False(t, access.Complete)
 	assert.Equal(t, "get on secrets", rbacprobe.Describe(access.Rules))
 }
 
 func TestUnknownIsNeitherSuccessNorDenial(t *testing.T) {
-	r := report{Namespaces: []finding{{Verdict: rbacprobe.Allowed}, {Namespace: "a", Reason: "no\nanswer"}}}
-	assert.Equal(t, exitUnknown, r.exitCode())
+	r := &report{Namespaces: []*finding{{Verdict: rbacprobe.Allowed}, {Namespace: "a", Reason: "no\nanswer"}}}
+	assert.Equal(t, exitUnknown, exitCodeOf(r))
 	var out bytes.Buffer
 	require.NoError(t, r.printTable(&out, false))
 	assert.Contains(t, out.String(), `# a: "no\nanswer"`)
 	r.Leases = &finding{Verdict: rbacprobe.Denied}
-	assert.Equal(t, exitDenied, r.exitCode())
+	assert.Equal(t, exitWrong, exitCodeOf(r))
 }
 
 func TestProgressShowsOnlyOnLongRuns(t *testing.T) {
@@ -186,6 +192,80 @@ func TestProgressShowsOnlyOnLongRuns(t *testing.T) {
 		p.step()
 		time.Sleep(6 * time.Second) // on the fake clock
 		p.close()
-		assert.Equal(t, "Checked 1 of 3 namespaces\n", out.String())
+		assert.Equal(t, "Made 1 of 3 checks\n", out.String())
 	})
+}
+
+func TestCheckCoversHome(t *testing.T) {
+	s := newSite(t)
+	tenant := s.namespace()
+	local := localGrantYAML(s.home, "Role", "certs", `{apiGroups: [""], resources: [services], verbs: [get]}`)
+	local = strings.ReplaceAll(local, "ops, name: x", s.home+", name: "+s.name)
+	check := []string{"check", "-f", s.file, "-f", writeFile(t, "local", local), "--namespaces", tenant}
+	s.apply(s.run("manifests", "-f", s.file, "--namespaces", tenant))
+	require.NoError(t, s.plane.Unbind(t.Context(), s.home, subject(s.subject()).nameFor(s.name)+"-namespaced-home"))
+
+	var r result
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		r = s.run(check...)
+		assert.Contains(c, squeeze(r.out), tenant+" (all 5) allowed -\n"+s.home+" leases.coordination.k8s.io allowed -\n"+s.home+" (all 2) denied (everything)\n"+s.home+" services denied get\n")
+	})
+	assert.Equal(t, exitWrong, r.code)
+	assert.Contains(t, r.out, "apply the install's RoleBinding")
+	s.followFixes(r)
+	s.apply(result{out: local})
+	s.await(0, check...)
+}
+
+func TestCheckOfNoRulesIsAnError(t *testing.T) {
+	s := newSite(t)
+	for file, want := range map[string]string{
+		clusterGrant("a", "x", getNodes):                                            "no rules for a tenant's objects",
+		clusterGrant("a", "x", getLeases):                                           "no rules for a tenant's objects",
+		aggregatedYAML + bindingYAML("ClusterRoleBinding", "ClusterRole", "a", "x"): `ClusterRole "a"`,
+		bindingYAML("ClusterRoleBinding", "ClusterRole", "absent", "x"):             `reading ClusterRole "absent"`,
+		localGrantYAML("ops", "Role", "a", getPods):                                 "--role=a",
+	} {
+		r := s.run("check", "-f", writeFile(t, "install", file), "--namespaces", s.home)
+		assert.Equal(t, exitFailure, r.code, file)
+		assert.Contains(t, r.err, want)
+	}
+}
+
+func TestCheckReadsRolesThatTheFilesOnlyBind(t *testing.T) {
+	s := newSite(t)
+	require.NoError(t, s.plane.CreateRole(t.Context(), s.name, testbed.Rule("", "pods", "get")))
+	file := writeFile(t, "install", strings.ReplaceAll(bindingYAML("ClusterRoleBinding", "ClusterRole", s.name, "x"), "ops", s.home))
+	check := []string{"check", "-f", file, "--namespaces", s.namespace()}
+	r := s.run(check...)
+	assert.Contains(t, squeeze(r.out), "pods denied get")
+	s.followFixes(r)
+	s.await(0, check...)
+}
+
+func TestCheckForCIFailsUntilTheClusterRoleBindingIsGone(t *testing.T) {
+	s := newSite(t)
+	input := []string{"-f", s.file, "--namespaces", s.namespace(), "--cluster-scoped"}
+	s.apply(result{out: withoutDefinition(readFile(t, s.file))})
+	s.apply(result{out: withoutDefinition(s.run(append([]string{"convert"}, input...)...).out)})
+	s.await(0, append([]string{"check"}, input...)...)
+	strict := append([]string{"check", "--fail-on-cluster-wide"}, input...)
+	assert.Contains(t, s.await(exitWrong, strict...).out, "that grant them:\n  get, list, watch on configmaps\n")
+	require.NoError(t, s.plane.Admin.RbacV1().ClusterRoleBindings().Delete(t.Context(), s.name, metav1.DeleteOptions{}))
+	s.await(0, strict...)
+}
+
+func TestCheckCannotVouchForAVirtualResource(t *testing.T) {
+	s := newSite(t)
+	text := clusterGrant(s.name, "x", `{apiGroups: [example.com], resources: [inspectors], verbs: [approve]}`, `{apiGroups: [example.com], resources: [unserved], verbs: [list]}`)
+	input := []string{"-f", writeFile(t, "install", strings.ReplaceAll(text, "ops", s.home)), "--namespaces", s.namespace(), "--cluster-scoped"}
+	check := append([]string{"check"}, input...)
+	s.apply(s.run(append([]string{"convert"}, input...)...))
+	r := s.await(exitUnknown, check...)
+	assert.Contains(t, squeeze(r.out), "(cluster) inspectors.example.com unknown")
+	assert.Contains(t, r.err, "inspectors.example.com, unserved.example.com")
+	s.await(0, append(check, "--resource-scope=inspectors.example.com=namespaced")...)
+	placed := append(slices.Clone(check), "--resource-scope=inspectors.example.com=cluster")
+	s.followFixes(s.await(exitWrong, placed...))
+	s.await(0, placed...)
 }

@@ -1,16 +1,22 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
 )
 
 // A cluster is kubectl's connection flags. It reads no kubeconfig until a command needs the server.
@@ -24,7 +30,7 @@ func newCluster(flags *pflag.FlagSet) *cluster {
 	c := &cluster{flags: genericclioptions.NewConfigFlags(true)}
 	c.flags.CacheDir = nil
 	c.flags.AddFlags(flags)
-	flags.Lookup("namespace").Usage = "The controller's home namespace, which holds its Leases and any --role (default: that of the service account). It selects nothing: see --namespaces"
+	flags.Lookup("namespace").Usage = "The controller's home namespace, where objects without a namespace go (default: that of the service account). It selects nothing: see --namespaces"
 	return c
 }
 
@@ -57,10 +63,36 @@ func (c *cluster) client() (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
+// role reads a ClusterRole or a Role, whose fields are a subset of a ClusterRole's.
+func (c *cluster) role(ctx context.Context, id install.RoleID) (rbacv1.ClusterRole, error) {
+	var role rbacv1.ClusterRole
+	client, err := c.client()
+	if err != nil {
+		return role, err
+	}
+	if id.Kind == "Role" {
+		var found *rbacv1.Role
+		if found, err = client.RbacV1().Roles(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{}); err == nil {
+			return rbacv1.ClusterRole{Rules: found.Rules}, nil
+		}
+	} else {
+		var found *rbacv1.ClusterRole
+		if found, err = client.RbacV1().ClusterRoles().Get(ctx, id.Name, metav1.GetOptions{}); err == nil {
+			return *found, nil
+		}
+	}
+	return role, fmt.Errorf("reading %s: %w", id, err)
+}
+
 // kubectlFlags returns the flags that point a printed command at the same cluster. They hold no credential.
 func (c *cluster) kubectlFlags() []string {
 	return slices.Concat(flagWords("kubeconfig", *c.flags.KubeConfig), flagWords("context", *c.flags.Context),
 		flagWords("cluster", *c.flags.ClusterName), flagWords("user", *c.flags.AuthInfoName), flagWords("server", *c.flags.APIServer))
+}
+
+// kubectl returns a shell command for the same cluster.
+func (c *cluster) kubectl(verb string, args ...string) string {
+	return shell(slices.Concat([]string{"kubectl", verb}, c.kubectlFlags(), args)...)
 }
 
 func (c *cluster) addCompletions(root *cobra.Command) {

@@ -1,91 +1,170 @@
 package main
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/nsinformer/nsinformer/rbacprobe"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/scopes"
 )
 
-const nameSuffix = "-namespaced"
-
-var errNoSubject = errors.New("name the controller with --serviceaccount NAMESPACE:NAME: no binding in the input does")
-
-// A controller is what the commands know about the program that needs the rules.
+// A controller is one subject of an install, with the roles that it needs.
 type controller struct {
 	subject subject
-	// home is where its Leases are. If empty, Leases get no special treatment.
+	// home is the namespace that it runs in, or "" if that is not known.
 	home string
-	// name is that of its RoleBindings, and of the ClusterRole to generate.
-	name string
-	// existingRole is a ClusterRole in the cluster to bind as it is, in place of a generated one.
-	existingRole string
+	// roles are those that it needs in each tenant.
+	roles []tenantRole
+	// replaces are the install's ClusterRoleBindings for those roles.
+	replaces []*install.Binding
+	// local are its RoleBindings that stay where the install puts them.
+	local []localGrant
+	// bare says that the input binds nothing to it, and so does not say what it needs at home.
+	bare bool
+	// carried holds the rules of the Roles at home that manifests printed before, by the value of their partLabel.
+	carried map[string][]rbacv1.PolicyRule
 
-	// replaces names the ClusterRoleBindings in the files that grant the same rules everywhere.
-	replaces []string
-
-	roles []roleID // where the rules came from
-	rules []rbacv1.PolicyRule
-	kinds clusterKinds
-	notes []string // for the user, one line each
+	// name is that of its generated objects, and bindings are what each tenant gets.
+	name     string
+	bindings []rbacprobe.Binding
 }
 
-func (c *controller) notef(format string, args ...any) {
-	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+// An origin says why a role is taken to be for the tenants.
+type origin int
+
+const (
+	// fromClusterBinding roles held everywhere, so also at home and for cluster-scoped resources.
+	fromClusterBinding origin = iota
+	// fromFlag roles were named by the user, or were the only one in the input.
+	fromFlag
+	// fromTenantBinding roles are bound in some tenant already, and held nowhere else.
+	fromTenantBinding
+)
+
+// A tenantRole is a role that a controller needs in each tenant.
+type tenantRole struct {
+	id     install.RoleID
+	origin origin
+	rules  []rbacv1.PolicyRule
+	// copied says that its rules go into the generated ClusterRole. bound says that the role itself is bound,
+	// because it lives in the cluster. An aggregated role is both.
+	copied, bound bool
+	// partial says that only a cluster knows all of its rules.
+	partial bool
+	// generatedFor is the owner for which manifests made the role, or unknownOwner. It is empty for other roles.
+	generatedFor string
 }
 
-func (c *controller) printNotes(w io.Writer, prefix string) {
-	for _, note := range c.notes {
-		fmt.Fprintln(w, prefix+note)
+// A localGrant is a role that a controller has in one namespace only.
+type localGrant struct {
+	binding *install.Binding
+	rules   []rbacv1.PolicyRule
+	partial bool
+}
+
+// generatesRole reports whether the controller's rules are copied into a ClusterRole called c.name.
+func (c *controller) generatesRole() bool {
+	return slices.ContainsFunc(c.roles, func(r tenantRole) bool { return r.copied })
+}
+
+func (c *controller) roleIDs() []install.RoleID {
+	ids := make([]install.RoleID, len(c.roles))
+	for i, role := range c.roles {
+		ids[i] = role.id
 	}
+	return ids
 }
 
-// clusterRole names the role that its RoleBindings refer to.
-func (c *controller) clusterRole() string { return cmp.Or(c.existingRole, c.name) }
-
-// parts are rules by where they must be granted. Each is compact.
-type parts struct {
-	namespaced, leases, clusterScoped []rbacv1.PolicyRule
-	// wildcards are those namespaced rules that also match cluster-scoped kinds.
-	wildcards []rbacv1.PolicyRule
+// rules returns those of all its tenant roles.
+func (c *controller) rules() (rules []rbacv1.PolicyRule) {
+	for _, role := range c.roles {
+		rules = append(rules, role.rules...)
+	}
+	return rules
 }
 
-func (c *controller) split() parts {
-	var p parts
-	listsNamespaces, _ := validation.Covers(c.rules, []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"list"}}})
-	for _, permission := range breakDown(c.rules) {
-		if c.kinds.beyondRoleBinding(permission) {
-			p.clusterScoped = append(p.clusterScoped, permission)
-			continue
+// needs are a controller's permissions by where they must be granted.
+type needs struct {
+	// Split.Namespaced is needed in each tenant.
+	scopes.Split
+	// copied is the part of Namespaced that goes into the generated ClusterRole.
+	copied []rbacv1.PolicyRule
+	// leases and settings (ConfigMaps and Secrets) are needed at home.
+	leases, settings []rbacv1.PolicyRule
+	// inert is in roles that the install binds only with RoleBindings, which do not grant it.
+	inert []rbacv1.PolicyRule
+}
+
+func (o *options) needs(c *controller, table *scopes.Table) needs {
+	n := needs{leases: slices.Clone(c.carried[partLeases]), settings: slices.Clone(c.carried[partHome])}
+	usage := scopes.UsageOf(slices.Concat(c.rules(), c.carried[partClusterScoped]))
+	n.ClusterScoped = table.Split(c.carried[partClusterScoped], usage).ClusterScoped
+	for _, role := range c.roles {
+		split := table.Split(role.rules, usage)
+		n.Unknown = append(n.Unknown, split.Unknown...)
+		if role.origin == fromTenantBinding {
+			n.inert = append(n.inert, split.ClusterScoped...)
+		} else {
+			n.ClusterScoped, n.Wildcards, n.Matched = append(n.ClusterScoped, split.ClusterScoped...), append(n.Wildcards, split.Wildcards...), append(n.Matched, split.Matched...)
 		}
-		group, resource := groupResource(permission)
-		if c.home != "" && group == coordinationv1.GroupName && (resource == "leases" || resource == "leasecandidates") {
-			p.leases = append(p.leases, permission)
-			continue
-		}
-		p.namespaced = append(p.namespaced, permission)
-		if c.kinds.wildcardReaches(permission) {
-			p.wildcards = append(p.wildcards, permission)
-		}
-		if listsNamespaces && group == "" && resource == "namespaces" && slices.Contains([]string{"get", "watch"}, permission.Verbs[0]) {
-			p.clusterScoped = append(p.clusterScoped, permission) // whoever lists them all goes on to read them all
+		for _, permission := range split.Namespaced {
+			if c.home != "" && role.origin == fromClusterBinding {
+				n.settings = append(n.settings, narrow(permission, "", "configmaps", "secrets")...)
+				n.leases = append(n.leases, narrow(permission, coordinationv1.GroupName, "leases")...)
+			}
+			if c.home != "" && o.leaseRole && role.origin != fromTenantBinding && isOnLeases(permission) {
+				n.leases = append(n.leases, permission)
+				continue
+			}
+			n.Namespaced = append(n.Namespaced, permission)
+			if role.copied {
+				n.copied = append(n.copied, permission)
+			}
 		}
 	}
-	return parts{rbacprobe.Compact(p.namespaced), rbacprobe.Compact(p.leases), rbacprobe.Compact(p.clusterScoped), rbacprobe.Compact(p.wildcards)}
+	if o.hold {
+		n.Namespaced, n.copied = append(n.Namespaced, holdRules(c.name)...), append(n.copied, holdRules(c.name)...)
+	}
+	return n
 }
 
-// breakDown returns single permissions: rules with one verb and one target.
-func breakDown(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
-	var permissions []rbacv1.PolicyRule
-	for _, rule := range rules {
-		permissions = append(permissions, validation.BreakdownRule(rule)...)
+// narrow returns what a permission grants on the given resources.
+func narrow(permission rbacv1.PolicyRule, group string, resources ...string) (permissions []rbacv1.PolicyRule) {
+	for _, resource := range resources {
+		if narrowed, ok := scopes.Narrow(permission, group, resource); ok {
+			permissions = append(permissions, narrowed)
+		}
 	}
 	return permissions
+}
+
+func isOnLeases(permission rbacv1.PolicyRule) bool {
+	resource := scopes.Resource(permission)
+	return resource.Group == coordinationv1.GroupName && (resource.Resource == "leases" || resource.Resource == "leasecandidates")
+}
+
+// holdRules returns what Scope.HoldBinding needs. They must come through the binding that it holds, as no other outlasts the namespace's deletion.
+func holdRules(binding string) []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
+		{APIGroups: []string{rbacv1.GroupName}, Resources: []string{"rolebindings"}, ResourceNames: []string{binding}, Verbs: []string{"get", "list", "watch", "patch"}},
+	}
+}
+
+var (
+	// shareRules are what namespaces.Share needs in the namespace of its group.
+	shareRules = []rbacv1.PolicyRule{{APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"}}}
+	// leaderRules are what leader election needs.
+	leaderRules = []rbacv1.PolicyRule{{APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, Verbs: []string{"create", "get", "update"}}}
+)
+
+// tenantBindings returns c.bindings without one to a generated role that would have no rules.
+func (c *controller) tenantBindings(n needs) []rbacprobe.Binding {
+	if c.generatesRole() && len(n.copied) == 0 {
+		return c.bindings[1:]
+	}
+	return c.bindings
 }

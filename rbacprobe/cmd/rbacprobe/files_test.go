@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
 )
 
 const (
@@ -22,7 +24,7 @@ func roleYAML(kind, name string, rules ...string) string {
 }
 
 func bindingYAML(kind, roleKind, role, account string) string {
-	return fmt.Sprintf("---\n%skind: %s\nmetadata: {name: b}\nroleRef: {kind: %s, name: %s}\nsubjects: [{kind: ServiceAccount, namespace: ops, name: %s}]\n", rbacV1, kind, roleKind, role, account)
+	return fmt.Sprintf("---\n%skind: %s\nmetadata: {name: %[4]s-%[5]s}\nroleRef: {kind: %[3]s, name: %[4]s}\nsubjects: [{kind: ServiceAccount, namespace: ops, name: %[5]s}]\n", rbacV1, kind, roleKind, role, account)
 }
 
 func TestEveryFormOfAFileReadsAlike(t *testing.T) {
@@ -58,9 +60,8 @@ func TestEveryFormOfAFileReadsAlike(t *testing.T) {
 }
 
 func TestATypedListImpliesItsKind(t *testing.T) {
-	in, err := readFiles([]string{"-"}, strings.NewReader(rbacV1+"kind: RoleList\nitems: [{metadata: {name: a, namespace: b}}]"))
-	require.NoError(t, err)
-	assert.Contains(t, in.roles, roleID{"Role", "b", "a"})
+	r := execute(t.Context(), rbacV1+"kind: RoleList\nitems: [{metadata: {name: a, namespace: b}}]", "convert", "--namespaces=t")
+	assert.Equal(t, []string{"Role b/a: "}, summarize(t, r))
 }
 
 func TestBadFilesNameFileAndCause(t *testing.T) {
@@ -72,16 +73,19 @@ func TestBadFilesNameFileAndCause(t *testing.T) {
 		{good + "---\nkind: [", "document 2: error converting YAML to JSON"},
 		{`{"kind": "Role",`, "document 1: "},
 		{"\x1f\x8b\x08\x00", "control characters"},
-		{good + strings.TrimPrefix(roleYAML("Role", "b", getPods), "---"), `key "kind" already set`},
+		{good + strings.TrimPrefix(roleYAML("Role", "b", getPods), "---"), `key "apiVersion" already set`},
 		{roleYAML("Role", "a", `{apiGroups: [""], resources: [secrets], resourceName: [a], verbs: [get]}`), `Role "a": unknown field "rules[0].resourceName"`},
 		{roleYAML("Role", "a", `{apiGroups: [""], resources: [pods], verbs: get}`), "rules.verbs of type []string"},
 		{roleYAML("Role", "a", `{resources: [pods], verbs: [get]}`), `Role "a": rule 1 has no apiGroups`},
 		{roleYAML("Role", `""`, getPods), "has no metadata.name"},
 		{roleYAML("Clusterrole", "a", getPods), `has no kind "Clusterrole"`},
 		{good + roleYAML("Role", "a"), "defined twice"},
-		{good + roleYAML("Role", "b", getPods), `among Role "a", Role "b"`},
-		{roleYAML("Role", "a"), `Role "a" has no rules`},
-		{roleYAML("ClusterRole", "a") + "aggregationRule: {}", "is aggregated"},
+		{good + roleYAML("Role", "b", getPods), `among Role "ops/a", Role "ops/b"`},
+		{roleYAML("Role", "a"), `no rules for a tenant's objects in Role "ops/a"`},
+		{roleYAML("ClusterRole", "a") + "aggregationRule: {clusterRoleSelectors: [{matchExpressions: [{key: a, operator: Is}]}]}", "not a valid label selector operator"},
+		{good + bindingYAML("ClusterRoleBinding", "Role", "a", "x"), `cannot refer to a role of kind "Role"`},
+		{good + strings.Replace(bindingYAML("RoleBinding", "Role", "a", "x"), "ServiceAccount", "Serviceaccount", 1), "subject 1 needs a name, and the kind"},
+		{good + bindingYAML("RoleBinding", "Role", "a", "x") + bindingYAML("RoleBinding", "ClusterRole", "a", "x"), "different roles or subjects"},
 		{"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {scope: cluster}}", `not "cluster"`},
 		{strings.Repeat(`{"apiVersion": "v1", "kind": "List", "items": [`, 9) + strings.Repeat("]}", 9), "nested more than 8 deep"},
 	} {
@@ -94,7 +98,7 @@ func TestBadFilesNameFileAndCause(t *testing.T) {
 	}
 	assert.Contains(t, execute(t.Context(), "", "manifests", "-f", "absent.yaml").err, "absent.yaml: no such file")
 	assert.Contains(t, execute(t.Context(), "", "manifests", "-f", "testdata").err, "is a directory")
-	_, err := readFiles([]string{"-"}, endless{})
+	_, err := install.Read([]string{"-"}, endless{}, install.Options{})
 	assert.ErrorContains(t, err, "standard input: larger than the limit of 64 MiB")
 }
 

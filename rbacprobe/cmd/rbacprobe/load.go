@@ -6,133 +6,150 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
+	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 
-	"github.com/nsinformer/nsinformer/namespaces"
 	"github.com/nsinformer/nsinformer/rbacprobe"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/scopes"
 )
 
-var usualVerb = regexp.MustCompile(`^(\*|[a-z][a-z0-9:_-]*)$`)
+var (
+	usualVerb    = regexp.MustCompile(`^(\*|[a-z][a-z0-9:_-]*)$`)
+	errNoSubject = errors.New("name the controller with --serviceaccount NAMESPACE:NAME: no binding in the input does")
+)
 
-// controller reads the rules. The subject is the one that the flags name, else fallback, else the one in the files.
-func (o *options) controller(ctx context.Context, fallback subject) (*controller, error) {
-	c := &controller{subject: cmp.Or(subject(o.user), fallback), home: *o.cluster.flags.Namespace, kinds: builtinKinds()}
-	if o.serviceAccount != "" {
-		c.subject = subject(serviceAccountPrefix + strings.TrimPrefix(o.serviceAccount, serviceAccountPrefix))
+// controllers reads the rules, from the files or else from the cluster. It returns the subject that the flags name, else chosen,
+// else each that the files bind. If there is none of those, the one controller has no subject. Call nameObjects next.
+func (o *options) controllers(ctx context.Context, chosen subject) ([]*controller, *scopes.Table, error) {
+	if err := cmp.Or(o.validate(), chosen.validate()); err != nil {
+		return nil, nil, err
 	}
-	if c.home != "" {
-		if err := namespaces.ValidateNames(c.home); err != nil {
-			return nil, fmt.Errorf("--namespace is the controller's home, and --namespaces selects: %w", err)
-		}
-	}
-	if err := c.subject.validate(); err != nil {
-		return nil, err
-	}
-	c.home = cmp.Or(c.home, c.subject.rbac().Namespace)
-	named := roleID{kind: "ClusterRole", name: o.clusterRole}
-	if o.role != "" {
-		named = roleID{kind: "Role", name: o.role}
-	}
-	read := o.readCluster
+	chosen = cmp.Or(o.subjectFlag(), chosen)
+	read := o.controllersInCluster
 	if len(o.files) > 0 {
-		read = o.readFiles
+		read = o.controllersInFiles
 	}
-	rules, err := read(ctx, c, named)
-	if err = cmp.Or(err, rbacprobe.Validate(rules), c.subject.validate()); err != nil {
-		return nil, err
+	controllers, table, err := read(ctx, chosen)
+	if err != nil {
+		return nil, nil, err
 	}
-	if len(rules) == 0 {
-		return nil, fmt.Errorf("%s: %s has no rules", cmp.Or(describeFiles(o.files...), "the cluster"), listRoles(c.roles))
-	}
-	for _, rule := range rules {
-		for _, verb := range rule.Verbs {
-			if !usualVerb.MatchString(verb) {
-				c.notef("The verb %q looks mistyped. RBAC takes it literally, and so do we.", verb)
+	for _, c := range controllers {
+		if err := cmp.Or(c.subject.validate(), rbacprobe.Validate(c.rules())); err != nil {
+			return nil, nil, err
+		}
+		for _, rule := range c.rules() {
+			for _, verb := range rule.Verbs {
+				if !usualVerb.MatchString(verb) {
+					o.notes.addf("The verb %q looks mistyped. RBAC takes it literally, and so do we.", verb)
+				}
 			}
 		}
 	}
-	c.rules, c.name = rules, cmp.Or(o.name, c.name)
-	if faults := rest.IsValidPathSegmentName(c.name); len(faults) > 0 {
-		return nil, fmt.Errorf("invalid name %q: %s", c.name, strings.Join(faults, "; "))
-	}
-	if c.home = cmp.Or(c.home, c.subject.rbac().Namespace); !o.leaseRole {
-		c.home = ""
-	}
-	return c, nil
+	return controllers, table, nil
 }
 
-func (o *options) readFiles(_ context.Context, c *controller, named roleID) ([]rbacv1.PolicyRule, error) {
-	in, err := readFiles(o.files, o.cmd.InOrStdin())
+// readInstall reads the files, and notes what it cannot interpret.
+func (o *options) readInstall(chosen subject) (*install.Install, error) {
+	in, err := install.Read(o.files, o.cmd.InOrStdin(), install.Options{Namespace: o.homeFlag(), Fallback: chosen.home()})
 	if err != nil {
 		return nil, err
 	}
-	if c.roles, err = in.choose(c, named); err != nil {
-		return nil, fmt.Errorf("%s: %w", describeFiles(o.files...), err)
+	for _, object := range in.Unread {
+		o.notes.addf("%s has a binding nested in it, which is left as it is and not read.", object)
 	}
-	c.kinds.add(in.clusterScoped...)
-	// The suffix keeps the generated ClusterRole from overwriting the one that it came from.
-	c.name = strings.TrimSuffix(c.roles[0].name, nameSuffix) + nameSuffix
-	var rules []rbacv1.PolicyRule
-	for _, id := range c.roles {
-		role := in.roles[id]
-		if role.AggregationRule != nil && len(role.Rules) == 0 {
-			return nil, fmt.Errorf("%s: %s is aggregated, so only a cluster knows its rules: use --clusterrole without --filename", describeFiles(o.files...), id)
-		}
-		if role.Labels[partLabel] == partNamespaced {
-			c.name = id.name
-		}
-		rules = append(rules, role.Rules...)
-	}
-	return rules, nil
-}
-
-func (o *options) readCluster(ctx context.Context, c *controller, named roleID) ([]rbacv1.PolicyRule, error) {
-	if named.name == "" {
-		return nil, errors.New("--clusterrole or --role needs a name")
-	}
-	client, err := o.cluster.client()
-	if err != nil {
+	if err := o.placeResources(in.Scopes); err != nil {
 		return nil, err
 	}
-	if named.kind == "ClusterRole" {
-		role, err := client.RbacV1().ClusterRoles().Get(ctx, named.name, metav1.GetOptions{})
+	// What --cluster-scoped printed before comes without the definitions that it was made from.
+	for _, role := range in.Roles {
+		if role.Labels[partLabel] == partClusterScoped {
+			for _, permission := range in.Scopes.Split(role.Rules, scopes.Usage{}).Unknown {
+				if resource := scopes.Resource(permission); resource.Resource != rbacv1.ResourceAll {
+					in.Scopes.Add(scopes.Cluster, resource.Group, resource.Resource)
+				}
+			}
+		}
+	}
+	return in, nil
+}
+
+func (o *options) placeResources(table *scopes.Table) error {
+	for _, choice := range o.resourceScopes {
+		if err := table.Place(choice); err != nil {
+			return fmt.Errorf("--resource-scope: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *options) controllersInCluster(ctx context.Context, chosen subject) ([]*controller, *scopes.Table, error) {
+	c := &controller{subject: chosen, home: cmp.Or(o.homeFlag(), chosen.home()), bare: true}
+	for _, id := range o.namedRoles() {
+		if id.Kind == "Role" {
+			if id.Namespace = c.home; c.home == "" {
+				var err error
+				if id.Namespace, _, err = o.cluster.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+					return nil, nil, err
+				}
+			}
+		}
+		role, err := o.cluster.role(ctx, id)
 		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", named, err)
+			return nil, nil, err
 		}
-		c.roles, c.name, c.existingRole = []roleID{named}, named.name, named.name
-		if role.Labels[partLabel] != partNamespaced {
-			c.name += "-" + c.subject.slug() // others may use the role, and their bindings must not be overwritten
-		}
-		return role.Rules, nil
+		c.roles = append(c.roles, tenantRole{id: id, origin: fromFlag, rules: role.Rules, copied: id.Kind == "Role", bound: id.Kind != "Role", generatedFor: generatedFor(role)})
 	}
-	if named.namespace = c.home; c.home == "" {
-		if named.namespace, _, err = o.cluster.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
-			return nil, err
-		}
-	}
-	c.roles, c.name = []roleID{named}, named.name+nameSuffix
-	role, err := client.RbacV1().Roles(named.namespace).Get(ctx, named.name, metav1.GetOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", named, err)
-	}
-	return role.Rules, nil
+	table := scopes.Builtin()
+	return []*controller{c}, table, o.placeResources(table)
 }
 
-// discover teaches c the cluster's own cluster-scoped kinds.
-func (o *options) discover(c *controller) error {
+// discover adds the cluster's own resources to a table.
+func (o *options) discover(table *scopes.Table) error {
 	client, err := o.cluster.client()
 	if err != nil {
 		return err
 	}
-	err = c.kinds.discover(client.Discovery())
+	err = table.Discover(client.Discovery())
 	if discovery.IsGroupDiscoveryFailedError(err) {
-		c.notef("Kinds in some API groups are taken to be namespaced: %q", err)
+		o.notes.addf("The scopes of some resources could not be read: %q", err)
 		return nil
 	}
 	return err
+}
+
+// withTenantRules returns the controllers that need something in a tenant. If none does, any result
+// would say nothing about the tenants, so that is an error, which names the roles that may have been meant.
+func (o *options) withTenantRules(controllers []*controller, table *scopes.Table) ([]*controller, error) {
+	var found []*controller
+	var roles []install.RoleID
+	var local []*install.Binding
+	for _, c := range controllers {
+		if slices.ContainsFunc(c.roles, func(role tenantRole) bool {
+			rules := table.OnNamespacedResources(role.rules)
+			if o.leaseRole && c.home != "" && role.origin != fromTenantBinding {
+				rules = slices.DeleteFunc(rules, isOnLeases)
+			}
+			return len(rules) > 0 || role.partial
+		}) {
+			found = append(found, c)
+		}
+		roles = append(roles, c.roleIDs()...)
+		for _, grant := range c.local {
+			local = append(local, grant.binding)
+		}
+	}
+	if len(found) > 0 {
+		return found, nil
+	}
+	err := fmt.Errorf("%s: no ClusterRoleBinding grants the controller a role", install.DescribeFiles(o.files...))
+	if len(roles) > 0 {
+		err = fmt.Errorf("%s: there are no rules for a tenant's objects in %s", cmp.Or(install.DescribeFiles(o.files...), "the cluster"), list(roles))
+	}
+	if len(local) > 0 {
+		err = fmt.Errorf("%w. Its other roles are bound only at home. Name each that it needs in a tenant, among:\n%s", err, roleChoices(local))
+	}
+	return nil, err
 }

@@ -1,4 +1,4 @@
-// Command rbacprobe checks, generates and applies the RBAC of a controller that has only RoleBindings.
+// Command rbacprobe converts, checks and applies the RBAC of a controller that has only RoleBindings.
 package main
 
 import (
@@ -18,7 +18,7 @@ import (
 type exitCode int
 
 const (
-	exitDenied  exitCode = 1
+	exitWrong   exitCode = 1
 	exitFailure exitCode = 2
 	exitUnknown exitCode = 3
 )
@@ -34,18 +34,19 @@ func main() {
 func run(ctx context.Context, args []string, streams genericiooptions.IOStreams) exitCode {
 	root := &cobra.Command{
 		Use:   "rbacprobe",
-		Short: "Check, generate and apply the RBAC of a controller that has only RoleBindings",
-		Long: `Check, generate and apply the RBAC of a controller that has only RoleBindings.
+		Short: "Convert, check and apply the RBAC of a controller that has only RoleBindings",
+		Long: `Convert, check and apply the RBAC of a controller that has only RoleBindings.
 
-Each command takes rules from a ClusterRole or Role, in files (-f) or in the
-cluster, and a selection of namespaces.
+Each command takes an install, which is the controller's manifests, and a
+selection of namespaces, its tenants. Without a command, rbacprobe is a
+kustomize function that does what convert does.
 
-Exit codes: 0 success; 1 check found something denied; 2 bad input or a failure;
-3 check found nothing denied, but got no answer for something.`,
-		Example: `  # Turn a cluster-wide install into RoleBindings for two namespaces
-  rbacprobe manifests -f install.yaml --namespaces team-a,team-b | kubectl apply -f -
+Exit codes: 0 success; 1 check or bind found rights that are wrong; 2 bad input
+or a failure; 3 check found nothing wrong, but got no answer for something.`,
+		Example: `  # Install a controller with RoleBindings in two namespaces, in place of its ClusterRoleBindings
+  rbacprobe convert -f install.yaml --namespaces team-a,team-b | kubectl apply -f -
 
-  # See what its service account may do there, and what it still holds cluster-wide
+  # See what its service accounts may do there, and what they still hold cluster-wide
   rbacprobe check -f install.yaml --namespaces team-a,team-b`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -58,7 +59,8 @@ Exit codes: 0 success; 1 check found something denied; 2 bad input or a failure;
 		return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
 	})
 	cluster := newCluster(root.PersistentFlags())
-	root.AddCommand(newCheckCommand(cluster), newManifestsCommand(cluster), newBindCommand(cluster))
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return runFunction(cmd, cluster) }
+	root.AddCommand(newConvertCommand(cluster).cmd, newCheckCommand(cluster), newManifestsCommand(cluster), newBindCommand(cluster))
 	cluster.addCompletions(root)
 
 	var code exitCode

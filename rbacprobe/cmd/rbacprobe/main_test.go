@@ -108,6 +108,9 @@ func (s *site) apply(r result) {
 	client := dynamic.NewForConfigOrDie(s.plane.AdminConfig())
 	for _, object := range decode(s.t, r.out) {
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		if strings.HasPrefix(object.GetKind(), "Cluster") {
+			object.SetNamespace("")
+		}
 		_, err := client.Resource(resource).Namespace(object.GetNamespace()).Apply(s.t.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test"})
 		require.NoError(s.t, err)
 	}
@@ -131,22 +134,29 @@ func TestMistakesInFlags(t *testing.T) {
 	const file = "-f testdata/install.yaml "
 	t.Setenv("WATCH_NAMESPACE", "team-a")
 	for args, want := range map[string]string{
-		"chek":                                                    "Did you mean this?",
-		"manifests":                                               "[filename clusterrole role] is required",
-		"manifests --clusterrole=":                                "needs a name",
-		"manifests " + file + "team-a":                            `unknown command "team-a"`,
-		"manifests " + file + "-o table":                          "must be one of yaml, json",
-		"manifests " + file + "-n team-*":                         "--namespaces selects",
-		"manifests " + file + "--name a/b":                        `invalid name "a/b"`,
-		"manifests " + file + "--role x":                          `no Role "x"; there is ClusterRole "shipper", ClusterRole "shipper-viewer"`,
-		"manifests " + file + "--namespaces=":                     "--namespaces",
-		"manifests " + file + "--serviceaccount shipper":          "want NAMESPACE:NAME",
-		"manifests " + file + "--clusterrole shipper-viewer":      "name the controller with --serviceaccount",
-		"manifests " + file + "--namespaces-file testdata/absent": "testdata/absent",
-		"check " + file:                                           "select namespaces with",
-		"bind " + file:                                            "select namespaces with",
-		"bind " + file + "--all-namespaces=false":                 "select namespaces with",
-		"bind " + file + "-A":                                     "use --namespaces '*'",
+		"chek":                                                            "Did you mean this?",
+		"manifests":                                                       "[filename clusterrole role] is required",
+		"manifests --clusterrole=":                                        "needs a name",
+		"manifests " + file + "team-a":                                    `unknown command "team-a"`,
+		"manifests " + file + "-o table":                                  "must be one of yaml, json",
+		"manifests " + file + "-n team-*":                                 "--namespaces selects",
+		"manifests " + file + "--name a/b":                                `invalid name "a/b"`,
+		"manifests " + file + "--role x":                                  `no Role "x"; there is ClusterRole "shipper", ClusterRole "shipper-viewer"`,
+		"manifests " + file + "--namespaces=":                             "--namespaces",
+		"manifests " + file + "--serviceaccount shipper":                  "want NAMESPACE:NAME",
+		"manifests " + file + "--clusterrole shipper-viewer":              "name the controller with --serviceaccount",
+		"manifests " + file + "--namespaces-file testdata/absent":         "testdata/absent",
+		"manifests " + file + "--namespace-share-group g":                 "unknown flag",
+		"manifests " + file + "--share-leases ops/group":                  "takes the namespace of the group",
+		"convert " + file:                                                 "select namespaces with",
+		"convert " + file + "-A":                                          "use --namespaces '*'",
+		"convert --namespaces a":                                          "standard input has no objects",
+		"convert " + file + "--namespaces a --serviceaccount ops:shipper": "converts the bindings of every subject",
+		"bind " + file + "--namespaces a --listen 127.0.0.1:0":            "--listen needs --watch",
+		"check " + file:                                                   "select namespaces with",
+		"bind " + file:                                                    "select namespaces with",
+		"bind " + file + "--all-namespaces=false":                         "select namespaces with",
+		"bind " + file + "-A":                                             "use --namespaces '*'",
 	} {
 		r := execute(t.Context(), "", strings.Fields(args)...)
 		assert.Equal(t, exitFailure, r.code, args)

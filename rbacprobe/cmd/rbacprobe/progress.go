@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 )
 
-// progress counts checked namespaces for someone who waits. A quick run prints nothing.
+// progress counts checks for someone who waits. A quick run prints nothing.
 type progress struct {
 	done          atomic.Int64
 	stop, stopped chan struct{}
@@ -28,7 +28,7 @@ func newProgress(w io.Writer, total int) *progress {
 		for {
 			select {
 			case <-time.After(interval):
-				fmt.Fprintf(w, "Checked %d of %d namespaces%s", p.done.Load(), total, end)
+				fmt.Fprintf(w, "Made %d of %d checks%s", p.done.Load(), total, end)
 			case <-p.stop:
 				fmt.Fprint(w, erase)
 				return

@@ -15,17 +15,21 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/nsinformer/nsinformer/rbacprobe"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/scopes"
 )
 
-// A report is the result of check. Its JSON is a documented format.
+// A report is the result of check for one subject. Its JSON is a documented format.
 type report struct {
-	Subject       subject     `json:"subject"`
-	Namespaces    []finding   `json:"namespaces"`
-	Leases        *finding    `json:"leases,omitempty"`
+	Subject    subject    `json:"subject"`
+	Namespaces []*finding `json:"namespaces"`
+	Leases     *finding   `json:"leases,omitempty"`
+	// Home is about the other rights outside the tenants: settings at home, and the install's own RoleBindings.
+	Home          []*finding  `json:"home,omitempty"`
 	ClusterScoped *finding    `json:"clusterScoped,omitempty"`
+	UnknownScope  *finding    `json:"unknownScope,omitempty"`
 	ClusterWide   clusterWide `json:"clusterWide"`
 
-	requireClusterScoped bool
+	requireClusterScoped, failOnClusterWide bool
 }
 
 // A finding is the verdict on some rules in one namespace or, without one, in the whole cluster.
@@ -40,24 +44,29 @@ type finding struct {
 }
 
 // required returns the findings that decide the exit code.
-func (r *report) required() []finding {
-	findings := slices.Clone(r.Namespaces)
-	if r.Leases != nil {
-		findings = append(findings, *r.Leases)
+func (r *report) required() []*finding {
+	findings := slices.Concat(r.Namespaces, []*finding{r.Leases}, r.Home, []*finding{r.UnknownScope})
+	if r.requireClusterScoped {
+		findings = append(findings, r.ClusterScoped)
 	}
-	if r.ClusterScoped != nil && r.requireClusterScoped {
-		findings = append(findings, *r.ClusterScoped)
-	}
-	return findings
+	return slices.DeleteFunc(findings, func(f *finding) bool { return f == nil })
 }
 
-func (r *report) exitCode() error {
+func exitCodeOf(reports ...*report) error {
 	var code error
-	for _, f := range r.required() {
-		switch f.Verdict {
-		case rbacprobe.Denied:
-			return exitDenied
-		case rbacprobe.Unknown:
+	for _, r := range reports {
+		for _, f := range r.required() {
+			switch f.Verdict {
+			case rbacprobe.Denied:
+				return exitWrong
+			case rbacprobe.Unknown:
+				code = exitUnknown
+			}
+		}
+		if r.failOnClusterWide && len(r.ClusterWide.Namespaced) > 0 {
+			return exitWrong
+		}
+		if r.failOnClusterWide && r.ClusterWide.failed {
 			code = exitUnknown
 		}
 	}
@@ -82,7 +91,7 @@ func (r *report) printTable(w io.Writer, wide bool) error {
 			advice = append(advice, f.advice()...)
 		}
 	}
-	printSection(&out, "To fix:", advice)
+	printSection(&out, "To fix:", slices.Compact(advice))
 	if f := r.ClusterScoped; f != nil && !r.requireClusterScoped && f.Verdict != rbacprobe.Allowed {
 		printSection(&out, "No RoleBinding can grant these, so they count only with --cluster-scoped:", append(describeEach(f.Missing), f.advice()...))
 	}
@@ -94,6 +103,9 @@ func (r *report) printTable(w io.Writer, wide bool) error {
 		held = []string{"nothing beyond what Kubernetes gives everyone"}
 	}
 	printSection(&out, "Held cluster-wide:", held)
+	if r.failOnClusterWide {
+		printSection(&out, "Of those, these reach into every namespace and fail the check. Delete the ClusterRoleBindings that grant them:", describeEach(r.ClusterWide.Namespaced))
+	}
 	_, err := out.WriteTo(w)
 	return err
 }
@@ -138,7 +150,7 @@ func (f finding) advice() []string {
 
 func verbsByResource(rules []rbacv1.PolicyRule) map[string][]string {
 	verbs := map[string][]string{}
-	for _, permission := range breakDown(rules) {
+	for _, permission := range scopes.Permissions(rules) {
 		verb := permission.Verbs[0]
 		permission.Verbs = nil
 		resource := rbacprobe.Describe([]rbacv1.PolicyRule{permission})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -41,9 +42,43 @@ func (s subject) validate() error {
 	return nil
 }
 
-// slug returns the subject as part of an object's name.
-func (s subject) slug() string {
-	return strings.NewReplacer(serviceAccountPrefix, "", ":", "-", "/", "-", "%", "-").Replace(string(s))
+// subjectOf returns the user whom a binding's subject names. For a group it returns "".
+func subjectOf(s rbacv1.Subject) subject {
+	switch s.Kind {
+	case rbacv1.ServiceAccountKind:
+		return serviceAccount(s.Namespace, s.Name)
+	case rbacv1.UserKind:
+		return subject(s.Name)
+	}
+	return ""
+}
+
+// home returns the namespace of a service account, and "" for another user.
+func (s subject) home() string { return s.rbac().Namespace }
+
+// owner returns the value of rbacprobe.OwnerLabel. Two controllers that share a role must not prune each other's bindings.
+func (s subject) owner() string { return fmt.Sprintf("rbacprobe-%.8x", sha256.Sum256([]byte(s))) }
+
+var nameSafe = strings.NewReplacer(serviceAccountPrefix, "", ":", "-", "/", "-", "%", "-")
+
+// nameFor returns the default name of the subject's bindings to a role. The hash tells apart subjects that read alike.
+func (s subject) nameFor(role string) string {
+	if account := nameSafe.Replace(s.rbac().Name); !strings.HasPrefix(role, account) {
+		role += "-" + account
+	}
+	return fmt.Sprintf("%s-%.4x", role, sha256.Sum256([]byte(s)))
+}
+
+// formerNameFor returns the default name that the first release gave the subject's bindings to a role in the cluster.
+func (s subject) formerNameFor(role string) string { return role + "-" + nameSafe.Replace(string(s)) }
+
+// chooseAmong returns the error for a choice of subject that is not clear.
+func chooseAmong(reason string, candidates []subject) error {
+	lines := make([]string, len(candidates))
+	for i, s := range candidates {
+		lines[i] = shell(s.flag()...)
+	}
+	return fmt.Errorf("%s; choose one of:\n  %s", reason, strings.Join(lines, "\n  "))
 }
 
 // flag returns the flag that names the subject.
