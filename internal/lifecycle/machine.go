@@ -95,6 +95,8 @@ func (m *Machine) Take() Actions {
 	for m.judgeStandings() || m.judgeRequireAll() || m.judgeSync() {
 		m.reconcileAll()
 	}
+	// One member goes through all namespaces before the next starts. Its 403s then stop the others' feeds before those make a request.
+	slices.SortStableFunc(m.out.Start, func(a, b *Feed) int { return slices.Index(m.members, a.Member) - slices.Index(m.members, b.Member) })
 	out := m.out
 	m.out = Actions{}
 	return out
