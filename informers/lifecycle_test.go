@@ -169,6 +169,7 @@ func TestOptionalClusterScopedInformerBlocksNoWait(t *testing.T) {
 		assert.True(b, optional.HasSynced())
 		_, _, err := optional.GetStore().GetByKey("x")
 		require.ErrorAs(b, err, new(*informers.UnavailableError))
+		assert.ErrorContains(b, err, "no RoleBinding can grant it")
 
 		events := watchEvents(b, optional)
 		b.write(place{"", "nodes"}, "x", watch.Added)

@@ -311,7 +311,7 @@ func (s *simulation) serveMetadata(r *http.Request) *http.Response {
 	options := metav1.ListOptions{ResourceVersion: query.Get("resourceVersion")}
 	kind := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: kind} }
 	fail := func(err error) *http.Response {
-		status := err.(apierrors.APIStatus).Status() //nolint:errorlint // the simulation wraps nothing
+		status := err.(apierrors.APIStatus).Status()
 		status.APIVersion, status.Kind = "v1", "Status"
 		return respondJSON(int(status.Code), status)
 	}

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 )
 
 // A WideReport tells the status and the log how a loop outside the life cycle is doing, as a Task does for one inside.
@@ -30,7 +31,7 @@ func (w *WideReport) Set(err error) {
 		problem = w.explain(needs, err)
 	}
 	before := w.Trouble()
-	if w.trouble.Store(&problem); w.MayBeDenied && apierrors.IsForbidden(err) {
+	if w.trouble.Store(ptr.To(problem)); w.MayBeDenied && apierrors.IsForbidden(err) {
 		problem = nil
 	} else if err != nil && (before == nil || before.Error() != problem.Error()) {
 		w.Driver.Logger().Error(err, "Cannot follow a resource", "resource", subject)
