@@ -47,6 +47,7 @@ func ExampleAdopt() {
 
 	http.Handle("GET /namespaces", scope.StatusHandler())
 	http.Handle("GET /readyz", scope.ReadyHandler())
+	go func() { log.Fatal(http.ListenAndServe(":8080", nil)) }()
 
 	kubeFactory.Apps().V1().ReplicaSets().Informer()
 	kubeFactory.Start(ctx.Done())

@@ -78,7 +78,7 @@ func (s snapshot) explain() NamespaceStatus {
 		causes = append(causes, "denied: "+rbacprobe.Describe(status.Missing))
 		fix := fmt.Sprintf("give namespace %s a RoleBinding that grants %s", s.Namespace, rbacprobe.Describe(rbacprobe.Compact(append(grant, s.untried...))))
 		if status.State != lifecycle.Active {
-			fix += " (a namespace that does not exist is denied too)"
+			fix += ", and all else in the controller's role (a namespace that does not exist is denied too)"
 		}
 		fixes = append(fixes, fix)
 	}
