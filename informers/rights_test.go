@@ -61,11 +61,8 @@ func TestChecksGoWhereSomethingHappens(t *testing.T) {
 			b.start(resource)
 		}
 		b.add("tenant", tenants, nil)
-		_, forbidden := b.count(func() {
-			b.add("missing", missing, errForbidden)
-			pass(10 * time.Second)
-		})
-		assert.LessOrEqual(b, forbidden, 5*missing+10, "one for each kind, and two to confirm")
+		b.add("missing", missing, errForbidden)
+		pass(10 * time.Second)
 
 		b.deny("tenant-7", errForbidden)
 		b.write(place{"tenant-7", "secrets"}, "x", watch.Added)
@@ -83,6 +80,24 @@ func TestChecksGoWhereSomethingHappens(t *testing.T) {
 		b.deny("missing-8", nil)
 		assert.Less(b, b.until("tenant-8", false), 8*time.Minute, "a quiet revocation is noticed in its turn")
 		assert.Less(b, b.until("missing-8", true), 25*time.Minute)
+	})
+}
+
+func TestMissingNamespaceIsAskedForOneKindOnly(t *testing.T) {
+	onBench(t, informers.ScopeOptions{}, func(b *bench) {
+		const missing = 1000
+		for _, resource := range simulated {
+			b.start(resource)
+		}
+		b.change(func() { b.latency = 500 * time.Millisecond })
+		_, forbidden := b.count(func() {
+			b.add("missing", missing, errForbidden)
+			pass(18 * time.Second)
+		})
+		b.change(func() { b.latency = 0 })
+		pass(time.Second) // no list may be asleep when the test ends
+		b.is("missing-999", informers.StateParked, informers.ReasonDenied)
+		assert.Less(b, forbidden, 3*missing, "two confirm a denial, and a few are in flight together")
 	})
 }
 

@@ -13,11 +13,12 @@ import (
 
 func TestOneConsistentReadIsTheFloorForABatch(t *testing.T) {
 	withServer(t, func(s *server) {
-		s.start(1000)
+		s.start(100) // these fill the window, so that all of the batch are waiting before any of it reads
+		pass(0)
+		s.start(900)
 		pass(time.Minute)
 		assert.Zero(s, s.count("resourceVersion=0"))
-		// Reads that began before the last loop had started are no floor for that one, so two windows may be consistent.
-		assert.GreaterOrEqual(s, s.count("resourceVersion=7&resourceVersionMatch=NotOlderThan"), 600)
+		assert.Equal(s, 600, s.count("resourceVersion=7&resourceVersionMatch=NotOlderThan"), "all but the batch's first window")
 
 		before := s.count("NotOlderThan")
 		s.start(1)
