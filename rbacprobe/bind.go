@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -49,6 +50,7 @@ type BindOptions struct {
 //
 // Changing the role takes deleting the binding and making it again, which waits for its finalizers.
 // A second binding grants the new role meanwhile, so the subjects are never without one.
+// The same goes for a selected namespace whose binding is deleted but still held.
 //
 // The source must have all the namespaces, so one from [namespaces.Share] is refused.
 // Whoever can make source select a namespace, by creating or labelling one, gets the role bound there.
@@ -64,7 +66,7 @@ func Bind(ctx context.Context, client kubernetes.Interface, source namespaces.So
 	}
 	selected, stop := selection.Follow(ctx, source)
 	defer stop()
-	b := &binder{client: client, binding: binding, selected: selected, report: options.Report, afterPass: options.AfterPass}
+	b := &binder{client: client, binding: binding, selected: selected, report: options.Report, afterPass: options.AfterPass, chosen: sets.New[string]()}
 	if b.report == nil {
 		b.report = func(outcome Outcome) { logOutcome(klog.FromContext(ctx), outcome) }
 	}
@@ -111,6 +113,8 @@ type binder struct {
 	// last holds the outcomes of the previous pass by binding, to leave out repeats.
 	last  map[types.NamespacedName]Outcome
 	typos typos
+	// chosen holds the selected namespaces and, while the source has a problem, those that were selected before.
+	chosen sets.Set[string]
 }
 
 func (b *binder) byName(options *metav1.ListOptions) {

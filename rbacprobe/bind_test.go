@@ -214,6 +214,16 @@ func TestBindPrunesAlthoughATenantRefuses(t *testing.T) {
 	s.expect(refusing+" failed", leaving+" pruned")
 }
 
+func TestBindPrunesAlthoughATenantHasTakenTheName(t *testing.T) {
+	s := newSite(t)
+	leaving, taken := s.Unbound(), s.Bound()
+	s.patch(taken, `{"subjects": []}`)
+	s.mustBind(leaving)
+	s.expect(leaving + " created")
+	require.Error(t, s.bind(namespaces.Static(taken), rbacprobe.BindOptions{}))
+	s.expect(taken+" failed", leaving+" pruned")
+}
+
 func TestBindMakesNoRequestBeforeAnAnswer(t *testing.T) {
 	s, source := newSite(t), make(testbed.Script)
 	client := fake.NewClientset()
@@ -241,10 +251,15 @@ func TestBindKeepsFinalizers(t *testing.T) {
 		assert.Equal(t, []string{"nsinformer.io/hold"}, s.bindings()[0].Finalizers)
 	}
 
+	// It is selected again while its deleted binding is held. The bridge outlasts that one, even if Bind stops.
 	s.watch(namespaces.Static(namespace))
 	s.expect(namespace + " skipped")
+	assert.Equal(t, map[string]string{s.Name: s.Name, s.Name + "-rbacprobe-bridge": s.Name}, s.roles(namespace))
 	s.patch(namespace, `{"metadata": {"finalizers": null}}`)
-	s.expect(namespace + " created")
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, map[string]string{s.Name: s.Name}, s.roles(namespace))
+	})
+	assert.Nil(t, s.bindings()[0].DeletionTimestamp)
 }
 
 func TestBindChangesTheRoleOnlyIfItMayBindTheNewOne(t *testing.T) {
@@ -421,9 +436,31 @@ func TestAPassSaysWhichNamespacesAreBound(t *testing.T) {
 	assert.NoError(t, pass.Err)
 
 	require.Error(t, s.bind(once(namespaces.Change{Pending: true, Problems: map[string]error{"file": errors.New("broken")}}), options))
-	assert.ElementsMatch(t, []string{a, theirs}, pass.Bound, "a failing source takes no namespace away")
+	assert.ElementsMatch(t, []string{a}, pass.Bound, "only our own binding shows that a namespace was selected")
 	assert.ErrorContains(t, pass.Err, "broken")
 
 	require.NoError(t, s.bind(namespaces.Static(), options))
 	assert.Equal(t, []string{}, pass.Bound)
+}
+
+func TestAFailingSourceNeitherAddsNorTakesBoundNamespaces(t *testing.T) {
+	s := newSite(t)
+	ours, theirs := s.Unbound(), s.Bound()
+	s.Bound() // never selected, like the controller's home
+	source := once(namespaces.Change{Added: []string{ours, theirs}})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var failed rbacprobe.Pass
+	fail := sync.OnceFunc(func() {
+		source <- namespaces.Change{Removed: []string{ours, theirs}, Problems: map[string]error{"file": errors.New("broken")}}
+	})
+	require.NoError(t, rbacprobe.Bind(ctx, s.client, source, s.binding, rbacprobe.BindOptions{Watch: true, Report: s.record, AfterPass: func(pass rbacprobe.Pass) {
+		fail()
+		if pass.Err != nil {
+			failed = pass
+			cancel()
+		}
+	}}))
+	assert.Empty(t, failed.Selected)
+	assert.ElementsMatch(t, []string{ours, theirs}, failed.Bound)
 }

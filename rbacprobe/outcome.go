@@ -6,7 +6,7 @@ type Action string
 const (
 	// Created means that the binding was missing.
 	Created Action = "created"
-	// Configured means that the binding had another role or other subjects.
+	// Configured means that the binding had another role or other subjects, or was being deleted and has been made again.
 	Configured Action = "configured"
 	// Unchanged means that the binding was right already, whoever owns it.
 	Unchanged Action = "unchanged"
@@ -34,6 +34,7 @@ type Pass struct {
 	// Selected holds the source's namespaces, sorted.
 	Selected []string
 	// Bound holds those of them that have their binding, and the namespaces whose binding was kept because of Err, sorted.
+	// Someone else's binding counts only in a namespace that this call of Bind has seen selected.
 	// It is nil if the RoleBindings could not be listed, and otherwise not nil.
 	Bound []string
 	// Err is what kept the pass from pruning. It leaves out failures in single namespaces.

@@ -22,7 +22,7 @@ type tenant struct {
 	current *rbacv1.RoleBinding
 	// superseded are ours under other names: the bridge, and former names.
 	superseded []*rbacv1.RoleBinding
-	// replacing is set when current has been deleted for its role's sake, and a finalizer still holds it.
+	// replacing is set when current has been deleted and is to be made again, and a finalizer still holds it.
 	replacing bool
 	outcomes  []Outcome
 }
@@ -125,13 +125,18 @@ func (b *binder) reconcileAll(ctx context.Context, record func(Outcome)) Pass {
 	for _, name := range names {
 		for _, outcome := range ts[name].outcomes {
 			record(outcome)
-			if !ts[name].bound(b.binding) && mayBeMissing(outcome) {
+			if ts[name].current == nil && !ts[name].bound(b.binding) && mayBeMissing(outcome) {
 				missing = append(missing, name)
 			}
 		}
 	}
+	if err == nil {
+		clear(b.chosen)
+	}
+	b.chosen.Insert(names...)
 	for name, t := range ts {
-		if t.bound(b.binding) && (wanted.Has(name) || err != nil) {
+		// Someone else's binding, such as the controller's own at home, does not show that a namespace was ever selected.
+		if b.chosen.Has(name) && t.bound(b.binding) || err != nil && len(t.ours(b.binding)) > 0 {
 			bound.Insert(name)
 		}
 		if !wanted.Has(name) && len(t.ours(b.binding)) > 0 {
@@ -152,7 +157,7 @@ func (b *binder) reconcileAll(ctx context.Context, record func(Outcome)) Pass {
 	return Pass{Selected: names, Bound: sets.List(bound.Insert(kept...)), Err: err}
 }
 
-// awaitReplacements finishes changes of role that finalizers hold up, until none has moved for b.patience.
+// awaitReplacements finishes the replacements that finalizers hold up, until none has moved for b.patience.
 func (b *binder) awaitReplacements(ctx context.Context, ts tenants, names []string) {
 	waiting := slices.Clone(names)
 	for deadline := time.Now().Add(b.patience); time.Now().Before(deadline); {

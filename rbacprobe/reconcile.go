@@ -39,7 +39,7 @@ func (b *binder) grant(ctx context.Context, t *tenant) {
 	b.finish(ctx, t, action, err)
 }
 
-// resume carries on with a change of role that a finalizer has held up.
+// resume carries on with a replacement that a finalizer has held up.
 func (b *binder) resume(ctx context.Context, t *tenant) {
 	t.outcomes = nil
 	b.finish(ctx, t, Configured, b.recreate(ctx, t))
@@ -80,7 +80,7 @@ func (b *binder) apply(ctx context.Context, t *tenant) (Action, error) {
 	switch existing := t.current; {
 	case existing == nil:
 		return Created, b.create(ctx, t)
-	case b.binding.owns(existing) && existing.RoleRef != b.binding.roleRef():
+	case b.binding.owns(existing) && (existing.RoleRef != b.binding.roleRef() || existing.DeletionTimestamp != nil):
 		return Configured, b.replace(ctx, t)
 	case existing.DeletionTimestamp != nil:
 		return Skipped, heldError{existing.Finalizers} // its removal wakes a watch
@@ -95,7 +95,7 @@ func (b *binder) apply(ctx context.Context, t *tenant) (Action, error) {
 	}
 }
 
-// replace changes the role, which an update cannot. The bridge comes first: a role that we may not bind then
+// replace changes the role or undoes a deletion, which an update cannot. The bridge comes first: a role that we may not bind then
 // costs the subjects nothing, and they keep their rights however long a finalizer delays the rest, even if we stop.
 func (b *binder) replace(ctx context.Context, t *tenant) error {
 	if err := b.buildBridge(ctx, t); err != nil {
@@ -136,7 +136,7 @@ func (b *binder) recreate(ctx context.Context, t *tenant) error {
 	finalizers := t.current.Finalizers
 	err := b.create(ctx, t)
 	if t.replacing = apierrors.IsAlreadyExists(err) && len(finalizers) > 0; t.replacing {
-		return fmt.Errorf("%w; %s grants the new role until bind can make this one again", heldError{finalizers}, b.binding.bridge().Name)
+		return fmt.Errorf("%w; %s grants the role until bind can make this one again", heldError{finalizers}, b.binding.bridge().Name)
 	}
 	return err
 }

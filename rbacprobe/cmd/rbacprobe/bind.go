@@ -58,6 +58,7 @@ give the controller its rights there.`,
 	}
 	b := &bindCommand{options: newOptions(cmd, cluster), dryRun: addChoice(cmd, "dry-run", "", "Have the server check each change, and store none", "none", "server")}
 	b.addControllerFlags()
+	b.addLeaseRoleFlag()
 	flags := cmd.Flags()
 	flags.Lookup("dry-run").NoOptDefVal = "server"
 	flags.Lookup("all-namespaces").Hidden = true // it is refused, with the alternatives

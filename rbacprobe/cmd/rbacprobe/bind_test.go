@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -157,4 +158,44 @@ func TestBindServesEverySubject(t *testing.T) {
 
 	r = s.run("bind", "-f", file, "--namespaces-configmap", s.home+"/list:key", "--publish-configmap", "list:key")
 	assert.Contains(t, r.err, "it would overwrite the selection")
+}
+
+func TestBindLeavesLeasesAtHomeAsManifestsDoes(t *testing.T) {
+	s := newSite(t)
+	file := writeFile(t, "two", strings.ReplaceAll(clusterGrant("a", "mixer", getPods)+clusterGrant("b", "oven", getLeases), "ops", s.home))
+	s.apply(s.run("manifests", "-f", file))
+	bind := []string{"bind", "-f", file, "--namespaces", s.namespace()}
+	r := s.run(bind...)
+	assert.Zero(t, r.code, r.err)
+	assert.Equal(t, 1, strings.Count(r.out, "created"))
+
+	bind = append(bind, "--lease-role=false")
+	s.followFixes(result{out: s.run(bind...).err})
+	assert.Regexp(t, `rolebinding/b-oven-\S+ created`, s.run(bind...).out)
+}
+
+func TestBindPrunesAFormerNameThatCameFromARoleAtHome(t *testing.T) {
+	s := newSite(t)
+	staying, leaving := s.namespace(), s.namespace()
+	file := writeFile(t, "install", strings.ReplaceAll(localGrantYAML("ops", "ClusterRole", "a", getSecrets)+localGrantYAML("u", "ClusterRole", "b", getPods), "ops", s.home))
+	s.apply(s.run("manifests", "-f", file))
+	account := serviceAccount(s.home, "x")
+	meta := metav1.ObjectMeta{Namespace: leaving, Name: "a-namespaced", Labels: map[string]string{rbacprobe.OwnerLabel: account.owner()}}
+	s.apply(result{out: toYAML(t, []any{newBinding(meta, "ClusterRole", meta.Name, account.rbac())})})
+
+	r := s.run("bind", "-f", file, "--namespaces", staying, "--clusterrole=b")
+	assert.Regexp(t, `^\S+ \S+ created\n$`, r.out, "it may be that of a run with --clusterrole=a")
+	assert.Contains(t, s.run("bind", "-f", file, "--namespaces", staying).out, leaving+": rolebinding/a-namespaced pruned")
+}
+
+func TestTheNameOfAStrayStaysText(t *testing.T) {
+	s := newSite(t)
+	const name = "\x1b[2J'$(echo run)\\\n"
+	require.NoError(t, s.plane.CreateRole(t.Context(), s.name, testbed.Rule("", "pods", "get")))
+	s.apply(result{out: toYAML(t, []any{newBinding(metav1.ObjectMeta{Namespace: s.namespace(), Name: name}, "ClusterRole", s.name, subject(s.subject()).rbac())})})
+	r := s.run("bind", "--clusterrole", s.name, "--serviceaccount", s.subject(), "--namespaces", s.namespace())
+	assert.NotContains(t, r.err, "\x1b")
+	word, err := exec.Command("bash", "-c", `kubectl() { printf %s "${@: -1}"; }; `+regexp.MustCompile(`kubectl delete .*`).FindString(r.err)).Output()
+	require.NoError(t, err)
+	assert.Equal(t, name, string(word))
 }

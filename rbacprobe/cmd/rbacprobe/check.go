@@ -25,8 +25,9 @@ import (
 
 const parallelChecks = 16
 
-// requestVerbs are those that an API request can have. Any other verb is one that some program asks the authorizer about.
-var requestVerbs = []string{"*", "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
+// requestVerbs are those that an API request can have. Any other verb is one that some program asks the authorizer about,
+// and "*" may stand for such a one.
+var requestVerbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
 
 type checkCommand struct {
 	*options
@@ -237,7 +238,7 @@ func (k *checkCommand) check(ctx context.Context, reviewer kubernetes.Interface,
 	}
 	// fix grants nothing that was not checked.
 	fix := func(flags ...string) string {
-		if !k.leaseRole || c.bare && len(n.leases) == 0 {
+		if k.leaseRole && c.bare && len(n.leases) == 0 {
 			flags = append(flags, "--lease-role=false")
 		}
 		return k.applyCommand(c, flags...)

@@ -234,11 +234,11 @@ func TestCheckOfNoRulesIsAnError(t *testing.T) {
 
 func TestCheckReadsRolesThatTheFilesOnlyBind(t *testing.T) {
 	s := newSite(t)
-	require.NoError(t, s.plane.CreateRole(t.Context(), s.name, testbed.Rule("", "pods", "get")))
+	require.NoError(t, s.plane.CreateRole(t.Context(), s.name, testbed.Rule("", "pods,secrets", "get")))
 	file := writeFile(t, "install", strings.ReplaceAll(bindingYAML("ClusterRoleBinding", "ClusterRole", s.name, "x"), "ops", s.home))
 	check := []string{"check", "-f", file, "--namespaces", s.namespace()}
 	r := s.run(check...)
-	assert.Contains(t, squeeze(r.out), "pods denied get")
+	assert.Contains(t, squeeze(r.out), "(all 2) denied (everything)\n"+s.home+" secrets denied get")
 	s.followFixes(r)
 	s.await(0, check...)
 }
@@ -256,8 +256,14 @@ func TestCheckForCIFailsUntilTheClusterRoleBindingIsGone(t *testing.T) {
 }
 
 func TestCheckCannotVouchForAVirtualResource(t *testing.T) {
+	for _, verb := range []string{"approve", "*"} {
+		t.Run(verb, func(t *testing.T) { checkVirtualResource(t, verb) })
+	}
+}
+
+func checkVirtualResource(t *testing.T, verb string) {
 	s := newSite(t)
-	text := clusterGrant(s.name, "x", `{apiGroups: [example.com], resources: [inspectors], verbs: [approve]}`, `{apiGroups: [example.com], resources: [unserved], verbs: [list]}`)
+	text := clusterGrant(s.name, "x", `{apiGroups: [example.com], resources: [inspectors], verbs: ["`+verb+`"]}`, `{apiGroups: [example.com], resources: [unserved], verbs: [list]}`)
 	input := []string{"-f", writeFile(t, "install", strings.ReplaceAll(text, "ops", s.home)), "--namespaces", s.namespace(), "--cluster-scoped"}
 	check := append([]string{"check"}, input...)
 	s.apply(s.run(append([]string{"convert"}, input...)...))
@@ -268,4 +274,17 @@ func TestCheckCannotVouchForAVirtualResource(t *testing.T) {
 	placed := append(slices.Clone(check), "--resource-scope=inspectors.example.com=cluster")
 	s.followFixes(s.await(exitWrong, placed...))
 	s.await(0, placed...)
+}
+
+func TestAFixGivesNoSubjectTheRoleOfAnother(t *testing.T) {
+	s := newSite(t)
+	file := writeFile(t, "two", strings.ReplaceAll(clusterGrant("a", "mixer", getPods)+clusterGrant("b", "oven", getSecrets), "ops", s.home))
+	input := []string{"-f", file, "--clusterrole=a", "--clusterrole=b", "--namespaces", s.namespace()}
+	mixer, oven := file+" --clusterrole=a --serviceaccount="+s.home+":mixer ", file+" --clusterrole=b --serviceaccount="+s.home+":oven "
+	assert.Contains(t, s.run(append([]string{"bind"}, input...)...).err, mixer)
+	r := s.run(append([]string{"check"}, input...)...)
+	assert.Contains(t, r.out, mixer)
+	assert.Contains(t, r.out, oven)
+	s.followFixes(r)
+	s.await(0, append([]string{"check"}, input...)...)
 }

@@ -5,6 +5,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsinformer/nsinformer/rbacprobe"
 	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
@@ -26,6 +27,10 @@ type controller struct {
 	bare bool
 	// carried holds the rules of the Roles at home that manifests printed before, by the value of their partLabel.
 	carried map[string][]rbacv1.PolicyRule
+	// boundAtHome names the ClusterRoles that it needs at home and whose rules the input does not fully give.
+	boundAtHome sets.Set[string]
+	// formerNames are the default names that the first release may have given its bindings for this install.
+	formerNames []string
 
 	// name is that of its generated objects, and bindings are what each tenant gets.
 	name     string
@@ -49,9 +54,9 @@ type tenantRole struct {
 	id     install.RoleID
 	origin origin
 	rules  []rbacv1.PolicyRule
-	// copied says that its rules go into the generated ClusterRole. bound says that the role itself is bound,
-	// because it lives in the cluster. An aggregated role is both.
-	copied, bound bool
+	// copied says that its rules go into the generated ClusterRole. Otherwise the role itself is bound,
+	// because it lives in the cluster or is aggregated.
+	copied bool
 	// partial says that only a cluster knows all of its rules.
 	partial bool
 	// generatedFor is the owner for which manifests made the role, or unknownOwner. It is empty for other roles.
@@ -110,6 +115,10 @@ func (o *options) needs(c *controller, table *scopes.Table) needs {
 		} else {
 			n.ClusterScoped, n.Wildcards, n.Matched = append(n.ClusterScoped, split.ClusterScoped...), append(n.Wildcards, split.Wildcards...), append(n.Matched, split.Matched...)
 		}
+		if role.partial && c.boundAtHome.Has(role.id.Name) { // a copy at home would outlast the rules that leave the role
+			n.Namespaced = append(n.Namespaced, split.Namespaced...)
+			continue
+		}
 		for _, permission := range split.Namespaced {
 			if c.home != "" && role.origin == fromClusterBinding {
 				n.settings = append(n.settings, narrow(permission, "", "configmaps", "secrets")...)
@@ -163,8 +172,12 @@ var (
 
 // tenantBindings returns c.bindings without one to a generated role that would have no rules.
 func (c *controller) tenantBindings(n needs) []rbacprobe.Binding {
-	if c.generatesRole() && len(n.copied) == 0 {
-		return c.bindings[1:]
+	if !c.generatesRole() || len(n.copied) > 0 {
+		return c.bindings
 	}
-	return c.bindings
+	rest := slices.Clone(c.bindings[1:])
+	if len(rest) > 0 {
+		rest[0].FormerNames = slices.Concat(rest[0].FormerNames, c.bindings[0].FormerNames)
+	}
+	return rest
 }

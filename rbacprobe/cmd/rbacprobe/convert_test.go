@@ -90,6 +90,8 @@ func TestConvertRefuses(t *testing.T) {
 		{wide + clusterGrant("b", "z", getPods), "--share-leases ops", "--serviceaccount=ops:x\n  --serviceaccount=ops:z"},
 		{wide + clusterGrant("b", "x", getSecrets), "--hold", "several bindings"},
 		{wide + bindingYAML("ClusterRoleBinding", "ClusterRole", "a", "z"), "--hold --serviceaccount ops:x", "would gain the hold's rules"},
+		{strings.Replace(wide, "{name: a}", `{name: a, labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}}`, 1), "--hold", "part of an aggregated role"},
+		{aggregatedYAML + strings.Replace(clusterGrant("b", "x", getPods), "{name: b}", "{name: b, labels: {to: a}}", 1), "--hold", "part of an aggregated role"},
 		{bindingYAML("ClusterRoleBinding", "ClusterRole", "view", "x"), "--hold", "cannot be given these"},
 		{wide + roleYAML("ClusterRole", "b", getPods), "--clusterrole b", "no binding grants"},
 	} {

@@ -52,6 +52,9 @@ func (c *conversion) planHold(bindings []*install.Binding) error {
 	if len(binding.Subjects) > 1 || slices.ContainsFunc(c.in.Bindings, func(b *install.Binding) bool { return b != binding && b.Role() == binding.Role() }) {
 		return fmt.Errorf("others have %s too, and would gain the hold's rules: %s", binding.Role(), instead)
 	}
+	if c.in.IsPart(binding.Role()) {
+		return fmt.Errorf("the labels of %s make it part of an aggregated role, which would gain the hold's rules: %s", binding.Role(), instead)
+	}
 	for _, tenant := range c.tenants {
 		taken := c.taken[objectID{"RoleBinding", tenant, binding.Name}] || c.taken[objectID{"RoleBinding", "", binding.Name}] ||
 			!binding.ClusterWide() && c.taken[objectID{"ClusterRoleBinding", "", binding.Name}]

@@ -48,7 +48,7 @@ func (o *options) controllersIn(in *install.Install, chosen subject) ([]*control
 		if chosen != "" {
 			return g.subject != chosen
 		}
-		return len(named) > 0 && !slices.ContainsFunc(g.all(), func(b *install.Binding) bool { return isNamed(b.Role(), named) })
+		return len(named) > 0 && !slices.ContainsFunc(named, g.has)
 	})
 	switch {
 	case len(picked) > 0:
@@ -61,6 +61,12 @@ func (o *options) controllersIn(in *install.Install, chosen subject) ([]*control
 		picked = all
 	}
 
+	for _, id := range named {
+		if len(picked) > 1 && !slices.ContainsFunc(picked, func(g *grants) bool { return g.has(id) }) {
+			return nil, chooseAmong(fmt.Sprintf("no binding says whom %s is for", id), subjectsIn(picked))
+		}
+	}
+
 	var controllers []*controller
 	for _, g := range picked {
 		c := &controller{subject: cmp.Or(chosen, g.subject), bare: len(g.all())+len(g.generated) == 0}
@@ -70,9 +76,7 @@ func (o *options) controllersIn(in *install.Install, chosen subject) ([]*control
 		}
 		own := named
 		if chosen == "" && len(picked) > 1 { // no subject gets a role that the install gives only to another
-			own = slices.DeleteFunc(slices.Clone(named), func(id install.RoleID) bool {
-				return !slices.ContainsFunc(g.all(), func(b *install.Binding) bool { return isNamed(b.Role(), []install.RoleID{id}) })
-			})
+			own = slices.DeleteFunc(slices.Clone(named), func(id install.RoleID) bool { return !g.has(id) })
 		}
 		if err := o.assignRoles(c, g, own); err != nil {
 			return nil, err
@@ -112,9 +116,13 @@ func (o *options) assignRoles(c *controller, g *grants, named []install.RoleID) 
 	for _, id := range named {
 		origins[id] = fromFlag
 	}
-	c.carried = map[string][]rbacv1.PolicyRule{}
+	c.carried, c.boundAtHome = map[string][]rbacv1.PolicyRule{}, sets.New[string]()
 	for _, binding := range g.generated {
 		part := binding.Labels[partLabel]
+		if part == partHome && binding.RoleRef.Kind == "ClusterRole" {
+			c.boundAtHome.Insert(binding.RoleRef.Name)
+			continue
+		}
 		rules, _ := g.in.Rules(binding.Role())
 		c.carried[part] = append(c.carried[part], rules...)
 		// What manifests prints for no namespace has the tenants' role, but no binding to it.
@@ -150,8 +158,17 @@ func (o *options) assignRoles(c *controller, g *grants, named []install.RoleID) 
 		rules, complete := g.in.Rules(id)
 		c.roles = append(c.roles, tenantRole{
 			id: id, origin: origin, rules: rules, partial: !complete, generatedFor: generatedFor(definition),
-			copied: defined && (complete || len(rules) > 0), bound: !defined || !complete,
+			copied: defined && complete,
 		})
+		if !complete && origin == fromClusterBinding {
+			c.boundAtHome.Insert(id.Name)
+		}
+		c.formerNames = append(c.formerNames, formerCopyName(id))
+	}
+	if len(named) == 0 { // with flags, the bindings for the other roles may be those of another run
+		for _, binding := range g.all() {
+			c.formerNames = append(c.formerNames, formerCopyName(binding.Role()))
+		}
 	}
 	slices.SortFunc(c.roles, func(a, b tenantRole) int { return cmp.Or(cmp.Compare(a.origin, b.origin), a.id.Compare(b.id)) })
 	for _, binding := range local {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsinformer/nsinformer/rbacprobe"
 	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
@@ -21,7 +22,7 @@ type grants struct {
 	subject subject
 	// clusterWide holds the ClusterRoleBindings.
 	clusterWide []*install.Binding
-	// local holds the RoleBindings that are plainly not for tenants: see isLocal.
+	// local holds the RoleBindings that are plainly not for tenants: see isLocal and onlyVisits.
 	local []*install.Binding
 	// elsewhere holds the other RoleBindings, which may be in tenants.
 	elsewhere []*install.Binding
@@ -48,6 +49,15 @@ func readGrants(in *install.Install, home string) []*grants {
 			default:
 				g.elsewhere = append(g.elsewhere, binding)
 			}
+		}
+	}
+	homes := sets.New[string]()
+	for s := range bySubject {
+		homes.Insert(s.home())
+	}
+	for _, g := range bySubject {
+		if g.onlyVisits(homes) {
+			g.local, g.elsewhere = append(g.local, g.elsewhere...), nil
 		}
 	}
 	return slices.SortedFunc(maps.Values(bySubject), func(a, b *grants) int { return cmp.Compare(a.subject, b.subject) })
@@ -84,6 +94,14 @@ func (g *grants) isLocal(binding *install.Binding, home string) bool {
 	})
 }
 
+// onlyVisits reports whether the bindings in g.elsewhere are all in the home of one other subject, as when
+// an install lets a monitoring system into the controller's namespace. What manifests made for a tenant is no visit.
+func (g *grants) onlyVisits(homes sets.Set[string]) bool {
+	return !slices.ContainsFunc(g.elsewhere, func(b *install.Binding) bool {
+		return b.Namespace != g.elsewhere[0].Namespace || !homes.Has(b.Namespace) || b.Labels[partLabel] == partNamespaced
+	})
+}
+
 // reachesTenants reports whether a binding's role may grant anything on the objects in a namespace.
 func reachesTenants(in *install.Install, binding *install.Binding) bool {
 	rules, complete := in.Rules(binding.Role())
@@ -97,6 +115,11 @@ func (g *grants) clusterWideForTenants() []*install.Binding {
 
 // all returns the bindings that are not generated.
 func (g *grants) all() []*install.Binding { return slices.Concat(g.clusterWide, g.local, g.elsewhere) }
+
+// has reports whether a binding gives the subject a role that a flag names.
+func (g *grants) has(named install.RoleID) bool {
+	return slices.ContainsFunc(g.all(), func(b *install.Binding) bool { return isNamed(b.Role(), []install.RoleID{named}) })
+}
 
 // modelBindings returns the RoleBindings that show what a tenant should have, as in an install for a fixed list of namespaces.
 // That is clear only if no ClusterRoleBinding serves the tenants, and all those namespaces get the same. A Role in just one
@@ -145,7 +168,7 @@ func roleChoices(bindings []*install.Binding) string {
 	seen := map[string]bool{}
 	for _, binding := range bindings {
 		if flag := roleFlag(binding.Role()); !seen[flag] {
-			seen[flag], lines = true, append(lines, fmt.Sprintf("  %s   (bound by %s)", printable(flag), binding))
+			seen[flag], lines = true, append(lines, fmt.Sprintf("  %s   (bound by %s)", flag, binding))
 		}
 	}
 	return strings.Join(lines, "\n")

@@ -100,7 +100,7 @@ func (o *options) controllersInCluster(ctx context.Context, chosen subject) ([]*
 		if err != nil {
 			return nil, nil, err
 		}
-		c.roles = append(c.roles, tenantRole{id: id, origin: fromFlag, rules: role.Rules, copied: id.Kind == "Role", bound: id.Kind != "Role", generatedFor: generatedFor(role)})
+		c.roles = append(c.roles, tenantRole{id: id, origin: fromFlag, rules: role.Rules, copied: id.Kind == "Role", generatedFor: generatedFor(role)})
 	}
 	table := scopes.Builtin()
 	return []*controller{c}, table, o.placeResources(table)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type manifestsCommand struct {
@@ -106,6 +107,11 @@ func (m *manifestsCommand) generate(c *controller, n needs, tenants []string) (o
 	}
 	add(partLeases, c.home, n.leases)
 	add(partHome, c.home, n.settings)
+	if c.home != "" {
+		for _, role := range sets.List(c.boundAtHome) {
+			objects = append(objects, newBinding(partMeta(partHome, c.home, c.subject.nameFor(role)+"-at-"+partHome), "ClusterRole", role, to))
+		}
+	}
 	add(partShare, m.shareLeases, shareRules)
 	add(partClusterScoped, "", m.keepClusterScoped(whose, n.Split))
 	return objects

@@ -54,6 +54,13 @@ func TestManifestsReproduceThemselves(t *testing.T) {
 	}
 }
 
+func TestABindingAtHomeReproducesItself(t *testing.T) {
+	args := []string{"manifests", "--namespaces=t", "-f", "-"}
+	first := execute(t.Context(), bindingYAML("ClusterRoleBinding", "ClusterRole", "view", "x"), args...)
+	require.Contains(t, first.out, "-at-home")
+	assert.Equal(t, summarize(t, first), summarize(t, execute(t.Context(), first.out, args...)))
+}
+
 const (
 	getSecrets = `{apiGroups: [""], resources: [secrets], verbs: [get]}`
 	getNodes   = `{apiGroups: [""], resources: [nodes], verbs: [get]}`
@@ -113,11 +120,20 @@ func TestWhichRulesGoWhere(t *testing.T) {
 		},
 		"an undefined role is bound as it is": {
 			file: wide + bindingYAML("ClusterRoleBinding", "ClusterRole", "view", "x"),
-			want: append(pods, "RoleBinding t/view-x: view to ops/x"), note: `all the rules of ClusterRole "view"`,
+			want: append(pods, "RoleBinding t/view-x: view to ops/x", "RoleBinding ops/view-x-at-home: view to ops/x"), note: `all the rules of ClusterRole "view"`,
 		},
-		"an aggregated role": {
-			file: aggregatedYAML + bindingYAML("ClusterRoleBinding", "ClusterRole", "a", "x") + roleYAML("ClusterRole", "part, labels: {to: a}", getPods) + roleYAML("ClusterRole", "unrelated", getSecrets),
-			want: append(pods, "RoleBinding t/a-x: a to ops/x"),
+		"so is an aggregated role, of which nothing is copied": {
+			file: aggregatedYAML + bindingYAML("ClusterRoleBinding", "ClusterRole", "a", "x") + roleYAML("ClusterRole", "part, labels: {to: a}", getSecrets, getLeases),
+			want: []string{"RoleBinding t/a-x: a to ops/x", "RoleBinding ops/a-x-at-home: a to ops/x"},
+		},
+		"the cluster-scoped rules of its parts are known": {
+			file: aggregatedYAML + bindingYAML("ClusterRoleBinding", "ClusterRole", "a", "x") + roleYAML("ClusterRole", "part, labels: {to: a}", getNodes) +
+				roleYAML("ClusterRole", "unrelated", `{nonResourceURLs: [/metrics], verbs: [get]}`),
+			want: []string{"RoleBinding t/a-x: a to ops/x", "RoleBinding ops/a-x-at-home: a to ops/x"}, note: "keeps them): get on nodes.",
+		},
+		"a visitor to the controller's home stays there": {
+			file: wide + strings.Replace(localGrantYAML("ops", "ClusterRole", "b", getSecrets), "ops, name: x", "monitoring, name: prometheus", 1),
+			want: pods, note: `RoleBinding "ops/b-x" is not for tenants`,
 		},
 		"every subject":     {file: wide + other, want: append(pods, "ClusterRole /b-z-namespaced: get on pods", "RoleBinding t/b-z-namespaced: b-z-namespaced to ops/z")},
 		"chosen by subject": {file: wide + other, flags: "--serviceaccount ops:x", want: pods},
@@ -204,6 +220,10 @@ func TestAnUnclearChoiceIsRefusedWithItsCandidates(t *testing.T) {
 		{wide + localGrantYAML("u", "ClusterRole", "b", getSecrets), "", "it is not clear which roles"},
 		{localGrantYAML("u", "Role", "a", getPods) + localGrantYAML("v", "Role", "a", getSecrets), "--role a", "choose one with --namespace"},
 		{two, "--name n", "--serviceaccount=ops:x\n  --serviceaccount=ops:z"},
+		{
+			wide + bindingYAML("ClusterRoleBinding", "ClusterRole", "a", "z") + roleYAML("ClusterRole", "extra", getSecrets), "--clusterrole a --clusterrole extra",
+			"whom ClusterRole \"extra\" is for; choose one of:\n  --serviceaccount=ops:x\n  --serviceaccount=ops:z",
+		},
 		{two, "--hold", "--serviceaccount=ops:x\n  --serviceaccount=ops:z"},
 		{two, "--serviceaccount ops:y", `nothing is bound to "system:serviceaccount:ops:y"`},
 		{wide + bindingYAML("ClusterRoleBinding", "ClusterRole", "view", "x"), "--hold", "in one RoleBinding"},

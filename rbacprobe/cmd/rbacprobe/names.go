@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/nsinformer/nsinformer/rbacprobe"
+	"github.com/nsinformer/nsinformer/rbacprobe/internal/install"
 )
 
 // partLabel is on every generated object. Its values are also the suffixes of their names.
@@ -55,7 +57,7 @@ func (o *options) nameObjects(controllers, forTenants []*controller) error {
 		}
 		if o.hold && !c.generatesRole() {
 			if held, _ := validation.Covers(c.rules(), holdRules(c.name)); !held {
-				return fmt.Errorf("--hold cannot change %s, which is bound as it is: give its definition with --filename, or add to it: %s", list(c.roleIDs()), describe(holdRules(c.name)))
+				return fmt.Errorf("--hold cannot change %s, which is bound as it is: give a definition that is not aggregated with --filename, or add to it: %s", list(c.roleIDs()), describe(holdRules(c.name)))
 			}
 		}
 	}
@@ -74,7 +76,7 @@ func (c *controller) nameBindings(chosen string) {
 	if first := slices.IndexFunc(c.roles, func(role tenantRole) bool { return role.copied }); first >= 0 {
 		// The suffix keeps these names apart from those of bindings to the role itself.
 		base := strings.TrimSuffix(c.roles[first].id.Name, "-"+partNamespaced)
-		name, former := c.subject.nameFor(base)+"-"+partNamespaced, base+"-"+partNamespaced
+		name, former := c.subject.nameFor(base)+"-"+partNamespaced, formerCopyName(c.roles[first].id)
 		for _, role := range c.roles {
 			if role.generatedFor == c.subject.owner() {
 				name = role.id.Name
@@ -87,7 +89,7 @@ func (c *controller) nameBindings(chosen string) {
 		add(name, name, former)
 	}
 	for _, role := range c.roles {
-		if !role.bound {
+		if role.copied {
 			continue
 		}
 		name, former := c.subject.nameFor(role.id.Name), c.subject.formerNameFor(role.id.Name)
@@ -103,4 +105,17 @@ func (c *controller) nameBindings(chosen string) {
 		}
 		add(name, role.id.Name, former)
 	}
+	if chosen != "" || len(c.bindings) == 0 {
+		return
+	}
+	former := sets.New(c.formerNames...).Insert(c.bindings[0].FormerNames...)
+	for _, binding := range c.bindings {
+		former.Delete(binding.Name)
+	}
+	c.bindings[0].FormerNames = sets.List(former)
+}
+
+// formerCopyName returns the default name that the first release gave to a copy of a role, and to its bindings.
+func formerCopyName(role install.RoleID) string {
+	return strings.TrimSuffix(role.Name, "-"+partNamespaced) + "-" + partNamespaced
 }

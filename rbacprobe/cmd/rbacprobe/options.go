@@ -136,8 +136,16 @@ func (o *options) validate() error {
 // applyCommand returns a shell command that applies the manifests for the same rules and subject.
 func (o *options) applyCommand(c *controller, flags ...string) string {
 	connection := o.cluster.kubectlFlags()
-	input := slices.Concat(flagWords("filename", o.files...), flagWords("clusterrole", o.clusterRoles...), flagWords("role", o.roles...),
-		flagWords("name", o.name), flagWords("namespace", o.homeFlag()), flagWords("resource-scope", o.resourceScopes...), flagWords("share-leases", o.shareLeases))
+	input := flagWords("filename", o.files...)
+	for _, id := range o.namedRoles() {
+		if isNamed(id, c.roleIDs()) { // the command names the subject, which would then get the roles of the others too
+			input = append(input, flagWords(strings.ToLower(id.Kind), id.Name)...)
+		}
+	}
+	input = slices.Concat(input, flagWords("name", o.name), flagWords("namespace", o.homeFlag()), flagWords("resource-scope", o.resourceScopes...), flagWords("share-leases", o.shareLeases))
+	if !o.leaseRole {
+		input = append(input, "--lease-role=false")
+	}
 	if o.hold {
 		input = append(input, "--hold")
 	}
