@@ -35,6 +35,7 @@ func (s *Scope) Context(ctx context.Context, namespace string) (_ context.Contex
 //
 // A sleeping namespace counts as visible for the resources in ScopeOptions.OnDemand, as it has none.
 // Namespaces that are not wanted are never visible, so sweep must still leave alone what belongs to those.
+// With namespaces.Share it always fails, as no replica sees all.
 func (s *Scope) Sweep(ctx context.Context, resource schema.GroupResource, sweep func(context.Context) error) error {
 	own := slices.ContainsFunc(s.options.OnDemand, func(r schema.GroupVersionResource) bool { return r.GroupResource() == resource })
 	return s.driver.Sweep(ctx, resource, own, sweep)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/namespaces"
@@ -137,4 +138,27 @@ func TestDroppedCleanUpComesBackWithItsNamespace(t *testing.T) {
 			assert.Equal(b, want, events.all()[2:])
 		})
 	}
+}
+
+func TestReplicaNeverTakesItsShareForEverything(t *testing.T) {
+	onBench(t, informers.ScopeOptions{}, func(b *bench) {
+		b.start("configmaps")
+		b.report(namespaces.Change{Share: &namespaces.Membership{Until: time.Now().Add(time.Minute)}})
+		assert.ErrorContains(b, b.scope.Sweep(b.Context(), configMaps.GroupResource(), func(context.Context) error { return nil }), "its own share")
+		b.report(namespaces.Change{Removed: []string{"a", "b"}, Share: &namespaces.Membership{Lapsed: true}})
+		assert.False(b, b.scope.Status().NoneWanted)
+		assert.ErrorContains(b, b.scope.Ready(nil), "does not hold its share")
+	})
+}
+
+func TestHandOverOfASleepingNamespaceInterruptsItsWork(t *testing.T) {
+	onSleepyBench(t, func(b *bench, _, _ cache.SharedIndexInformer) {
+		var draining sync.WaitGroup
+		assert.NoError(b, b.scope.Reconcile(b.Context(), "b", func(ctx context.Context) error {
+			b.report(namespaces.Change{Removed: []string{"b"}, Share: &namespaces.Membership{Draining: &draining}})
+			assert.Error(b, ctx.Err())
+			return nil
+		}))
+		draining.Wait()
+	})
 }

@@ -186,6 +186,13 @@ func (f *Flags) checkStrayArguments() error {
 	if strings.HasPrefix(stray, "!") {
 		return fmt.Errorf("the argument %s belongs to no flag: join it to the pattern with a comma and no space", quote(stray))
 	}
+	// Parsing stops at the first argument that is no flag.
+	for _, argument := range f.set.Args() {
+		name, _, _ := strings.Cut(strings.TrimLeft(argument, "-"), "=")
+		if strings.HasPrefix(argument, "-") && f.set.Lookup(name) != nil && (strings.Contains(name, "namespace") || name == "openshift-projects") {
+			return fmt.Errorf("--%s is ignored, as it follows the argument %s, which belongs to no flag", name, quote(stray))
+		}
+	}
 	return nil
 }
 

@@ -169,3 +169,12 @@ func TestShareGroupFlag(t *testing.T) {
 	require.NotNil(t, answer.Share)
 	assert.Equal(t, home+"/web", answer.Share.Group.String())
 }
+
+func TestFlagAfterAStrayArgumentIsAnError(t *testing.T) {
+	fs := flag.NewFlagSet("controller", flag.ContinueOnError)
+	fs.Bool("leader-elect", false, "")
+	flags := namespaces.AddFlags(fs, namespaces.WithDefault(namespaces.All()))
+	require.NoError(t, fs.Parse([]string{"--leader-elect", "true", "--namespaces", "team-a"}))
+	_, err := flags.Source(nil)
+	assert.ErrorContains(t, err, `--namespaces is ignored, as it follows the argument "true"`)
+}

@@ -19,6 +19,9 @@ type Membership struct {
 	// was paused may resume a write before the source can report the loss.
 	Until time.Time
 
+	// Lapsed says that the replica does not have its share: it has yet to be handed that, or has lost its Lease.
+	Lapsed bool
+
 	// Moved holds those of the removed names that are still wanted, and so go to another replica.
 	Moved []string
 

@@ -28,6 +28,7 @@ func TestMisleadingSpellingsAreRefused(t *testing.T) {
 		"'* team-a'":           "bullet",
 		"team *":               "every namespace",
 		"* except kube-system": "every namespace",
+		"[a, * b]":             "every namespace",
 		"**team**":             "Markdown",
 		"a\n***\nb":            "Markdown",
 		"team-* except team-b": `write "!team-b"`,

@@ -124,7 +124,7 @@ func (r *replica) tell(consumers []*shareConsumer, change Change, unwanted []str
 		draining = &sync.WaitGroup{}
 	}
 	change.Pending = !r.answered
-	change.Share = &Membership{Group: r.id.Group, Identity: r.id.Holder, Members: r.state.Members(), Until: r.state.Until(), Draining: draining}
+	change.Share = &Membership{Group: r.id.Group, Identity: r.id.Holder, Members: r.state.Members(), Until: r.state.Until(), Lapsed: !r.state.Holding(), Draining: draining}
 	change.Share.Moved = sets.List(sets.New(change.Removed...).Delete(unwanted...))
 	for _, consumer := range consumers {
 		consumer.tell(change, regrouped, r.state.Owns)

@@ -80,6 +80,8 @@ type scanner struct {
 
 func (s *scanner) terms() ([]string, error) {
 	var terms []string
+	// Go templates print a list as [a b], so there a space is as good as a comma, until it has a comma.
+	spaced := s.inList
 	for {
 		before := s.rest
 		s.skip()
@@ -97,8 +99,8 @@ func (s *scanner) terms() ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Go templates print a list as [a b], so there a space is as good as a comma.
-		if len(terms) > 0 && len(next) > 0 && !s.inList && !strings.ContainsAny(gap, ",\r\n") {
+		spaced = spaced && !strings.Contains(gap, ",")
+		if len(terms) > 0 && len(next) > 0 && !spaced && !strings.ContainsAny(gap, ",\r\n") {
 			if err := checkNeighbours(terms[len(terms)-1], next[0]); err != nil {
 				return nil, err
 			}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/nsinformer/nsinformer/internal/lifecycle"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
 
@@ -62,8 +63,11 @@ func (d *Driver) SourceChanged(change namespaces.Change) {
 func invalidName(name string) string { return fmt.Sprintf("the source's name %q", name) }
 
 func (d *Driver) noneWanted() bool {
-	return d.machine.Answered() && d.machine.Counts().Wanted == 0 && !d.Options.ClusterWide && !d.Options.Lifecycle.Everywhere
+	return d.machine.Answered() && d.machine.Counts().Wanted == 0 && !d.Options.ClusterWide && !d.Options.Lifecycle.Everywhere && !d.lapsed()
 }
+
+// lapsed reports whether this replica is without its share, so that wanting no namespace says nothing about them.
+func (d *Driver) lapsed() bool { return d.share != nil && d.share.Lapsed }
 
 // drain holds up the hand-over of namespaces for the drain period, and until their interrupted work has ended.
 func (d *Driver) drain(names []string, draining *sync.WaitGroup) {
@@ -71,6 +75,8 @@ func (d *Driver) drain(names []string, draining *sync.WaitGroup) {
 		return
 	}
 	names = slices.Clone(names)
+	// A namespace that was asleep has not been withdrawn, but may have work too.
+	d.interrupt(lifecycle.Actions{Interrupt: names})
 	draining.Go(func() {
 		time.Sleep(d.Options.Lifecycle.Drain)
 		_ = d.await(context.Background(), func() bool { return !slices.ContainsFunc(names, d.busy) }) // that context never ends

@@ -87,6 +87,14 @@ func (d *Driver) Counts() lifecycle.Counts {
 	return counts
 }
 
+// NothingToLoad reports whether every wanted namespace, if there is any, is asleep.
+func (d *Driver) NothingToLoad() bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	counts := d.machine.Counts()
+	return counts.Wanted == counts.Asleep && !d.lapsed()
+}
+
 // Missed takes a read in a namespace that the informer does not hold, which wakes it if it sleeps.
 // blind says that the reader got an empty list, and no error.
 func (d *Driver) Missed(namespace string, blind bool) {
@@ -109,6 +117,9 @@ func (d *Driver) Ready() error {
 	})
 	if len(waiting) > 0 && len(waiting) == len(status.Namespaces) && !d.Options.Lifecycle.Everywhere {
 		faults = append(faults, fmt.Sprintf("none of %d wanted namespaces is active", len(waiting)))
+	}
+	if status.Share != nil && status.Share.Lapsed {
+		faults = append(faults, "this replica does not hold its share")
 	}
 	if fault := d.uselessInformers(); fault != "" && len(status.Problems) > 0 {
 		faults = append(faults, fault)

@@ -210,6 +210,9 @@ func (d *Driver) Sweep(ctx context.Context, resource schema.GroupResource, aslee
 }
 
 func (d *Driver) checkVisible(resource schema.GroupResource, asleepIsEmpty bool) error {
+	if d.share != nil {
+		return errors.New("a replica that shares namespaces sees only its own share")
+	}
 	err := errors.New("no informer for them runs")
 	for informer := range d.running {
 		if informer.Needs().Resource != resource {

@@ -86,7 +86,7 @@ func (i *Informer) CheckList(namespace string) error {
 	case namespace != "" || i.wide.Load() != nil:
 		return i.unheld(namespace)
 	}
-	if counts := i.driver.Counts(); counts.Wanted == counts.Asleep {
+	if i.driver.NothingToLoad() {
 		return nil
 	}
 	return i.unavailableEverywhere("", "no namespace has been loaded, as they are denied, failing or still loading; see the scope's status")

@@ -18,7 +18,7 @@ func TestOneConsistentReadIsTheFloorForABatch(t *testing.T) {
 		s.start(900)
 		pass(time.Minute)
 		assert.Zero(s, s.count("resourceVersion=0"))
-		assert.Equal(s, 600, s.count("resourceVersion=7&resourceVersionMatch=NotOlderThan"), "all but the batch's first window")
+		assert.Equal(s, 900-256, s.count("resourceVersion=7&resourceVersionMatch=NotOlderThan"), "all but the batch's first window")
 
 		before := s.count("NotOlderThan")
 		s.start(1)

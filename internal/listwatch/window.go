@@ -9,7 +9,8 @@ const (
 	initialWindow = 100 // as many requests as one connection to the API server carries
 	// Slow answers shrink the window to steadyWindow, and 429s and errors to smallestWindow.
 	steadyWindow, smallestWindow = 16, 8
-	largestWindow                = 1024
+	// By default the server queues 300 requests of one user. Past that, the controller's own would get 429s too.
+	largestWindow = 256
 	// After a pause this long, what was learnt about the server is out of date.
 	windowMemory = 5 * time.Second
 )

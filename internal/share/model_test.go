@@ -221,6 +221,18 @@ func TestLeaseDeletedByHand(t *testing.T) {
 	assert.Less(t, w.settle(), 7*time.Second)
 }
 
+func TestNewcomerWaitsForAReplicaWhoseLeaseWasDeletedByHand(t *testing.T) {
+	w := group(t, 3)
+	w.partition(w.nodes[0], w.now+time.Minute)
+	w.deleteByHand(w.nodes[0])
+	w.run(time.Second)
+	newcomer := w.join()
+	w.run(13 * time.Second)
+	assert.False(t, newcomer.Holding())
+	w.run(time.Minute)
+	assert.True(t, w.settled())
+}
+
 func TestWorkThatDoesNotEnd(t *testing.T) {
 	w := group(t, 1)
 	w.drain = func() time.Duration { return time.Hour }

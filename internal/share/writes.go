@@ -83,7 +83,15 @@ func (r *Replica) writes(now time.Time) (writes []Write) {
 // yields returns the value of YieldsAnnotation.
 func (r *Replica) yields() string {
 	var uids []string
+	// A newcomer cannot wait for a member whose Lease was deleted before it came, so this replica waits in its place.
+	own, someVanished := r.view[r.id.LeaseName], false
+	for _, seen := range r.view {
+		someVanished = someVanished || seen.vanished
+	}
 	for uid, drain := range r.yieldAfter {
+		if someVanished && (own == nil || !yieldsTo(own.lease, uid)) {
+			continue
+		}
 		if len(r.drains) == 0 || r.drains[0] > drain {
 			uids = append(uids, string(uid))
 		}
