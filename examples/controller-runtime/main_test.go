@@ -18,7 +18,6 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/nsinformer/nsinformer/informers"
 	"github.com/nsinformer/nsinformer/internal/dev/testbed"
@@ -49,10 +48,7 @@ func installedRules(t *testing.T) map[string][]rbacv1.PolicyRule {
 
 func TestOperatorWithRoleBindings(t *testing.T) {
 	ctx, plane, rules := t.Context(), testbed.Shared(t), installedRules(t)
-	_, err := envtest.InstallCRDs(plane.AdminConfig(), envtest.CRDInstallOptions{Paths: []string{"manifests/crd.yaml"}})
-	require.NoError(t, err)
-	admin, err := client.New(plane.AdminConfig(), client.Options{Scheme: newScheme()})
-	require.NoError(t, err)
+	admin := newAdmin(t)
 
 	// These are what "rbacprobe convert --hold" adds.
 	holdRule := testbed.Rule(rbacv1.GroupName, "rolebindings", "get,list,watch,patch")

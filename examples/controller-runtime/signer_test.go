@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/nsinformer/nsinformer/internal/dev/testbed"
 )
 
 func newKey(home, key string) *corev1.Secret {
@@ -24,10 +26,30 @@ func newSignature(namespace string) *Signature {
 	return &Signature{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web"}, Spec: SignatureSpec{ConfigMap: "settings"}}
 }
 
+// newAdmin installs the CRD. The tests use no fake client, as controller-runtime's does not build with client-go 0.38.
+func newAdmin(t *testing.T) client.Client {
+	config := testbed.Shared(t).AdminConfig()
+	_, err := envtest.InstallCRDs(config, envtest.CRDInstallOptions{Paths: []string{"manifests/crd.yaml"}})
+	require.NoError(t, err)
+	admin, err := client.New(config, client.Options{Scheme: newScheme()})
+	require.NoError(t, err)
+	return admin
+}
+
+// create creates objects of one new namespace, and that namespace.
+func create(t *testing.T, objects ...client.Object) client.Client {
+	admin := newAdmin(t)
+	require.NoError(t, testbed.Shared(t).CreateNamespace(t.Context(), objects[0].GetNamespace()))
+	for _, object := range objects {
+		require.NoError(t, admin.Create(t.Context(), object))
+	}
+	return admin
+}
+
 func TestTheReconcilerNeedsNoScope(t *testing.T) {
-	signature := newSignature("team-a")
-	objects := fake.NewClientBuilder().WithScheme(newScheme()).WithObjects(signature, newSettings("team-a", "red"), newKey("home", "k")).Build()
-	reconciler := &signer{client: objects, home: "home"}
+	signature := newSignature(testbed.Name("team"))
+	objects := create(t, signature, newSettings(signature.Namespace, "red"), newKey(signature.Namespace, "k"))
+	reconciler := &signer{client: objects, home: signature.Namespace}
 	_, err := reconciler.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(signature)})
 	require.NoError(t, err)
 
@@ -37,8 +59,8 @@ func TestTheReconcilerNeedsNoScope(t *testing.T) {
 }
 
 func TestAConfigMapOfSomebodyElseIsLeftAlone(t *testing.T) {
-	signature := newSignature("team-a")
-	objects := fake.NewClientBuilder().WithScheme(newScheme()).WithObjects(signature, resultOf(signature)).Build()
+	signature := newSignature(testbed.Name("team"))
+	objects := create(t, signature, resultOf(signature))
 	_, err := (&signer{objects, "home"}).Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(signature)})
 	assert.ErrorContains(t, err, "does not belong")
 }
