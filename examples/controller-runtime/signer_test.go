@@ -61,6 +61,6 @@ func TestTheReconcilerNeedsNoScope(t *testing.T) {
 func TestAConfigMapOfSomebodyElseIsLeftAlone(t *testing.T) {
 	signature := newSignature(testbed.Name("team"))
 	objects := create(t, signature, resultOf(signature))
-	_, err := (&signer{objects, "home"}).Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(signature)})
+	_, err := (&signer{objects, signature.Namespace}).Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(signature)})
 	assert.ErrorContains(t, err, "does not belong")
 }
