@@ -126,6 +126,7 @@ func TestDroppedCleanUpComesBackWithItsNamespace(t *testing.T) {
 	for _, dropped := range []bool{false, true} {
 		onBench(t, informers.ScopeOptions{}, func(b *bench) {
 			events, want := watchEvents(b, b.start("configmaps")), []string{"delete b/x=11"}
+			assert.True(b, b.reconciles("b"), "the object's Add")
 			synctest.Wait()
 			b.write(place{"b", "configmaps"}, "x", watch.Deleted)
 			synctest.Wait()

@@ -53,6 +53,8 @@ type Driver struct {
 	Throttled bool
 	// PathPrefix is the path in the server's address.
 	PathPrefix string
+	// MayDrop becomes true when the controller first calls Reconcile, which may drop its work.
+	MayDrop atomic.Bool
 
 	ctx            context.Context
 	schedule       *rights.Schedule

@@ -131,6 +131,7 @@ func (d *Driver) Reconcile(ctx context.Context, namespace string, run func(conte
 	if d.Options.ClusterWide || namespace == "" {
 		return run(ctx)
 	}
+	d.MayDrop.Store(true)
 	d.mu.Lock()
 	if d.drop(namespace) {
 		d.mu.Unlock()

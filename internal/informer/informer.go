@@ -112,7 +112,7 @@ func New(d *driver.Driver, spec Spec) *Informer {
 		i.kind.OnBypass = i.reportUnfenced
 	}
 	i.needs.Store(&needs{Needs: driver.ReadNeeds(spec.Resource, "")})
-	i.store = store.New(store.Options{AnnounceWithdrawals: d.Options.AnnounceWithdrawals, TrackReads: d.Options.Lifecycle.Linger > 0})
+	i.store = store.New(store.Options{AnnounceWithdrawals: d.Options.AnnounceWithdrawals, TrackReads: d.Options.Lifecycle.Linger > 0, MayRecall: &d.MayDrop})
 	i.indexer = indexer{i.store, i}
 	_ = i.store.AddIndexers(cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}) // fails only on existing indexes or objects
 	i.relay = relay.New(i.store, spec.Example, spec.Relay)

@@ -18,8 +18,9 @@ type deletion struct {
 
 // announce emits events, and remembers the deletions among them.
 func (s *Store) announce(events []Event) {
+	remembers := s.options.MayRecall != nil && s.options.MayRecall.Load()
 	for _, event := range events {
-		if event.Type == Deleted || event.Type == Missed || event.Type == DeletedWhileOut {
+		if remembers && (event.Type == Deleted || event.Type == Missed || event.Type == DeletedWhileOut) {
 			s.recent = append(s.recent, deletion{remnantOf(event.Object), time.Now()})
 			for len(s.recent) > recentCount || time.Since(s.recent[0].at) > recentFor {
 				s.recent[0], s.recent = deletion{}, s.recent[1:]

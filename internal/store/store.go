@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
@@ -63,6 +64,8 @@ type Options struct {
 	AnnounceWithdrawals bool
 	// TrackReads makes Partition.TakeRead work, at a small cost to each read.
 	TrackReads bool
+	// MayRecall, once it is true, makes the store remember recent deletions for Recall. It may be nil.
+	MayRecall *atomic.Bool
 }
 
 // A Store is a cache.Indexer over partitions.
