@@ -107,11 +107,13 @@ func TestSoak(t *testing.T) {
 	assert.Zero(t, deletions.Load(), "nothing was deleted")
 
 	// The slack is for connections and their buffers, and for requests in flight.
+	// The fence never lapses, so the name of each namespace that has left stays in a set.
+	const bytesPerName = 80
 	var heap, goroutines int
 	testbed.Eventually(t, func(c *assert.CollectT) {
 		heap, goroutines = footprint()
 		assert.LessOrEqual(c, goroutines, baseGoroutines+10)
-		assert.LessOrEqual(c, heap, baseHeap+baseHeap/10)
+		assert.LessOrEqual(c, heap, baseHeap+baseHeap/10+passing*bytesPerName)
 	})
 	t.Logf("%d namespaces and %d events in %s: goroutines %d to %d, heap %.1f MB to %.1f MB",
 		passing, events.Load(), time.Since(began).Round(time.Second), baseGoroutines, goroutines, float64(baseHeap)/1e6, float64(heap)/1e6)
