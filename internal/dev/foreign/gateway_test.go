@@ -62,7 +62,8 @@ func TestNamespacesAppearWholeAcrossTypedDynamicAndCRD(t *testing.T) {
 
 	partial := user.Unbound()
 	user.GrantRules(partial, testbed.Rule("", "configmaps,secrets", "list,watch"))
-	set, config := namespaces.NewSet(partial), user.Config()
+	// A kind that no namespace grants would not sync, so one grants all.
+	set, config := namespaces.NewSet(partial, user.Bound()), user.Config()
 	scope, err := informers.NewScope(ctx, config, set, informers.ScopeOptions{})
 	require.NoError(t, err)
 	typed := informers.NewSharedInformerFactory(scope, kubernetes.NewForConfigOrDie(config), 0)
@@ -92,12 +93,6 @@ func TestNamespacesAppearWholeAcrossTypedDynamicAndCRD(t *testing.T) {
 		require.NoError(t, err)
 		names = append(names, namespace)
 	}
-	// A first list may come from the server's cache, so that must have caught up.
-	testbed.Eventually(t, func(c *assert.CollectT) {
-		routes, err := admin.GatewayV1().HTTPRoutes("").List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-		require.NoError(c, err)
-		assert.Len(c, routes.Items, additions)
-	})
 	for _, namespace := range names {
 		require.NoError(t, set.Add(namespace))
 	}
