@@ -177,25 +177,6 @@ func (f *Flags) Source(config *rest.Config) (Source, error) {
 	return source, nil
 }
 
-// checkStrayArguments finds a part of a flag's value that a space has made an argument, where losing it would select more.
-func (f *Flags) checkStrayArguments() error {
-	stray := f.set.Arg(0)
-	if value, err := strconv.ParseBool(stray); err == nil && !value && (f.all.on || f.emptyMeansAll) {
-		return fmt.Errorf("the argument %q belongs to no flag: join it to its flag, as in --all-namespaces=false", stray)
-	}
-	if strings.HasPrefix(stray, "!") {
-		return fmt.Errorf("the argument %s belongs to no flag: join it to the pattern with a comma and no space", quote(stray))
-	}
-	// Parsing stops at the first argument that is no flag.
-	for _, argument := range f.set.Args() {
-		name, _, _ := strings.Cut(strings.TrimLeft(argument, "-"), "=")
-		if strings.HasPrefix(argument, "-") && f.set.Lookup(name) != nil && (strings.Contains(name, "namespace") || name == "openshift-projects") {
-			return fmt.Errorf("--%s is ignored, as it follows the argument %s, which belongs to no flag", name, quote(stray))
-		}
-	}
-	return nil
-}
-
 // selected returns what the operator has selected, before any extra namespaces.
 func (f *Flags) selected(config *rest.Config) (Source, error) {
 	filter := Filter{Selector: f.selector}

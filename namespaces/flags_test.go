@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
@@ -99,6 +100,44 @@ func TestFlagMistakes(t *testing.T) {
 	} {
 		_, err := fromFlags(t, nil, test[0])
 		assert.ErrorContains(t, err, test[1], test[0])
+	}
+}
+
+func TestStrayArgumentsUnderEachParser(t *testing.T) {
+	program := os.Args
+	t.Cleanup(func() { os.Args = program })
+	parsers := map[string]func(*flag.FlagSet) error{
+		"flag": func(fs *flag.FlagSet) error { return fs.Parse(os.Args[1:]) },
+		"pflag": func(fs *flag.FlagSet) error {
+			outer := pflag.NewFlagSet("", pflag.ContinueOnError)
+			outer.AddGoFlagSet(fs)
+			return outer.Parse(os.Args[1:])
+		},
+	}
+	for line, want := range map[string]string{
+		"--all-namespaces false":                 "--all-namespaces=false",
+		"--namespaces a,b !b":                    `"!b" belongs to no flag`,
+		"--namespaces=a, !b":                     `"!b" belongs to no flag`,
+		"--namespaces a, b":                      `"b" belongs to no flag`,
+		"--namespaces a --extra-namespaces=b, c": `"c" belongs to no flag`,
+		"--namespaces a, --workers 0":            "",
+		"--namespaces a,b --workers 0 run":       "",
+		"--namespaces a run":                     "",
+		"--all-namespaces --workers 0":           "",
+		"--all-namespaces true":                  "",
+	} {
+		for name, parse := range parsers {
+			os.Args = strings.Fields("controller " + line)
+			fs := flag.NewFlagSet("", flag.ContinueOnError)
+			fs.Int("workers", 1, "")
+			flags := namespaces.AddFlags(fs, namespaces.WithoutWatchNamespace())
+			require.NoError(t, parse(fs), "%s: %s", name, line)
+			if _, err := flags.Source(nil); want == "" {
+				assert.NoError(t, err, "%s: %s", name, line)
+			} else {
+				assert.ErrorContains(t, err, want, "%s: %s", name, line)
+			}
+		}
 	}
 }
 
