@@ -1,7 +1,6 @@
 package informers
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -29,7 +28,7 @@ func NewDynamicSharedInformerFactory(scope *Scope, client dynamic.Interface, res
 	lister, unthrottled := generated.Unthrottled(client, dynamic.NewForConfigAndClient)
 	return newDynamicFactory(scope, func(resource schema.GroupVersionResource) genericInformer {
 		shared := NewInformer(scope, resource, func(namespace string) cache.ListerWatcher {
-			return listWatchOf(lister.Resource(resource).Namespace(namespace).List, client.Resource(resource).Namespace(namespace).Watch)
+			return listwatch.Of(lister.Resource(resource).Namespace(namespace).List, client.Resource(resource).Namespace(namespace).Watch)
 		}, resync, withClient(options, &unstructured.Unstructured{}, unthrottled)...)
 		return genericInformer{shared, dynamiclister.NewRuntimeObjectShim(dynamiclister.New(shared.GetIndexer(), resource))}
 	})
@@ -40,7 +39,7 @@ func NewMetadataSharedInformerFactory(scope *Scope, client metadata.Interface, r
 	lister, unthrottled := generated.Unthrottled(client, metadata.NewForConfigAndClient)
 	return newDynamicFactory(scope, func(resource schema.GroupVersionResource) genericInformer {
 		shared := NewInformer(scope, resource, func(namespace string) cache.ListerWatcher {
-			return listWatchOf(lister.Resource(resource).Namespace(namespace).List, client.Resource(resource).Namespace(namespace).Watch)
+			return listwatch.Of(lister.Resource(resource).Namespace(namespace).List, client.Resource(resource).Namespace(namespace).Watch)
 		}, resync, withClient(options, &metav1.PartialObjectMetadata{}, unthrottled)...)
 		return genericInformer{shared, metadatalister.NewRuntimeObjectShim(metadatalister.New(shared.GetIndexer(), resource))}
 	})
@@ -72,13 +71,4 @@ func (f *dynamicFactory) ForResource(resource schema.GroupVersionResource) clien
 		return f.DynamicSharedInformerFactory.ForResource(resource) // which makes no request, and never syncs
 	}
 	return made
-}
-
-func listWatchOf[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error), watch cache.WatchFuncWithContext) cache.ListerWatcher {
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return list(ctx, options)
-		},
-		WatchFuncWithContext: watch,
-	}
 }

@@ -97,7 +97,7 @@ func (o ScopeOptions) forDriver(all bool) driver.Options {
 	home, _ := namespaces.Own() // outside a cluster there is none
 	settings := lifecycle.Config{
 		Drain: o.DrainPeriod, Deadline: o.LoadDeadline, Retention: o.retention, RequireAll: o.RequireAll, Home: home,
-		DeletedFor: min(o.retention, time.Hour), // outlasts the longest back-off of client-go's default workqueue
+		DeletedFor: min(o.retention, namespaces.DeletionLasts),
 	}
 	if len(o.OnDemand) > 0 {
 		settings.Linger, settings.Everywhere = o.linger, all

@@ -114,7 +114,9 @@ func TestNamespaceLifeCycle(t *testing.T) {
 			awaitTouched(a, b, b, b)
 
 			if mode == "discovery" {
-				assert.Len(t, user.Requests(), 3, "one list, one watch, and one check of the deletion")
+				testbed.Eventually(t, func(c *assert.CollectT) {
+					assert.Len(c, user.Requests(), 5, "a list and a watch, a check of the deletion, and a list and a watch for its re-creation")
+				})
 			} else {
 				assert.Empty(t, user.Requests("/namespaces?"))
 			}

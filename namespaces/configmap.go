@@ -14,10 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
@@ -62,16 +60,7 @@ func (c configMap) Watch(ctx context.Context, report func(Change)) {
 	defer func() { list.stop() }()
 	// RBAC takes this selector for the name, so a rule with resourceNames is enough.
 	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, c.name.Name).String()
-	observe(ctx, c.pacer, &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = byName
-			return c.client.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = byName
-			return c.client.Watch(ctx, options)
-		},
-	}, &observerSink{observer: configMapWatch{c, ctx, list}})
+	observe(ctx, c.pacer, listwatch.Selected(c.client, "", byName), &observerSink{observer: configMapWatch{c, ctx, list}})
 }
 
 func (c configMap) subject() string { return fmt.Sprintf("ConfigMap %q", c.name) }

@@ -22,15 +22,16 @@ import (
 type consumer struct {
 	t testing.TB
 
-	mu       sync.Mutex
-	answered bool
-	first    []string
-	wanted   sets.Set[string]
-	former   sets.Set[string] // removed, and neither added again nor deleted
-	removed  []string
-	deleted  []string
-	touched  []string
-	problems map[string]error
+	mu        sync.Mutex
+	answered  bool
+	first     []string
+	wanted    sets.Set[string]
+	former    sets.Set[string] // removed, and neither added again nor deleted
+	removed   []string
+	deleted   []string
+	recreated []string
+	touched   []string
+	problems  map[string]error
 }
 
 func consume(t testing.TB, source namespaces.Source) *consumer {
@@ -50,7 +51,7 @@ func (c *consumer) apply(change namespaces.Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if change.Pending {
-		assert.Empty(c.t, slices.Concat(change.Added, change.Removed, change.Deleted, change.Touched))
+		assert.Empty(c.t, slices.Concat(change.Added, change.Removed, change.Deleted, change.Recreated, change.Touched))
 	} else if !c.answered {
 		assert.Empty(c.t, change.Touched)
 		c.answered, c.first = true, change.Added
@@ -64,6 +65,7 @@ func (c *consumer) apply(change namespaces.Change) {
 	assert.True(c.t, c.former.HasAll(change.Deleted...), "deleted while wanted, twice, or though never wanted: %v", change.Deleted)
 	c.former.Delete(change.Deleted...)
 	c.deleted = append(c.deleted, change.Deleted...)
+	c.recreated = append(c.recreated, change.Recreated...)
 	c.removed = append(c.removed, change.Removed...)
 	c.touched = append(c.touched, change.Touched...)
 	for subject, err := range change.Problems {
@@ -75,15 +77,18 @@ func (c *consumer) apply(change namespaces.Change) {
 
 // A view is what a consumer has heard so far.
 type view struct {
-	answered                                bool
-	first, names, removed, deleted, touched []string
-	problems                                error
+	answered                                           bool
+	first, names, removed, deleted, recreated, touched []string
+	problems                                           error
 }
 
 func (c *consumer) view() view {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	v := view{answered: c.answered, first: c.first, names: sets.List(c.wanted), removed: slices.Clone(c.removed), deleted: slices.Clone(c.deleted), touched: slices.Clone(c.touched)}
+	v := view{
+		answered: c.answered, first: c.first, names: sets.List(c.wanted), removed: slices.Clone(c.removed),
+		deleted: slices.Clone(c.deleted), recreated: slices.Clone(c.recreated), touched: slices.Clone(c.touched),
+	}
 	for subject, err := range c.problems {
 		v.problems = errors.Join(v.problems, fmt.Errorf("%s: %w", subject, err))
 	}

@@ -64,6 +64,7 @@ func (w *discoveryWatch) checkDeparted(ctx context.Context) bool {
 		w.departed.Delete(name)
 		if !existing.Has(name) {
 			w.out.markDeleted(name)
+			signal(w.deletionSeen)
 		}
 	}
 	w.retrying = err != nil

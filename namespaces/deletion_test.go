@@ -166,7 +166,7 @@ func TestAFailedCheckDelaysOnlyTheDeletion(t *testing.T) {
 	c.awaitDeleted(name + "-a")
 }
 
-func TestCombinationsPassOnDeletions(t *testing.T) {
+func TestCombinationsPassOnDeletionsAndRecreations(t *testing.T) {
 	names := []string{"at-once", "later", "other"}
 	for name, test := range map[string]struct {
 		build   func(namespaces.Source) namespaces.Source
@@ -200,6 +200,8 @@ func TestCombinationsPassOnDeletions(t *testing.T) {
 				assert.Equal(t, slices.Delete(slices.Clone(test.deleted), 1, 2), c.after(0).deleted)
 				script <- namespaces.Change{Deleted: []string{"later"}}
 				assert.ElementsMatch(t, test.deleted, c.after(time.Second).deleted)
+				script <- namespaces.Change{Recreated: names}
+				assert.ElementsMatch(t, test.deleted, c.after(time.Second).recreated)
 			})
 		})
 	}

@@ -9,10 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
 )
@@ -58,7 +56,7 @@ func (discovery) Validate() error { return nil }
 
 func (d discovery) Watch(ctx context.Context, report func(Change)) {
 	w := &discoveryWatch{
-		discovery: d, checkDue: make(chan struct{}, 1),
+		discovery: d, checkDue: make(chan struct{}, 1), deletionSeen: make(chan struct{}, 1),
 		out: newReporter(report), match: newMatchCheck(d.filter), versions: map[string]string{},
 		departed: sets.New[string](), checking: sets.New[string](),
 	}
@@ -70,30 +68,19 @@ func (d discovery) Watch(ctx context.Context, report func(Change)) {
 	var checks sync.WaitGroup
 	defer checks.Wait()
 	checks.Go(func() { w.checkDeletions(ctx) })
-	observe(ctx, d.pacer, d.namespaceSource(), sink)
-}
-
-// namespaceSource has the server apply the selector. Its watch reports a Namespace that stops matching as deleted.
-func (d discovery) namespaceSource() *cache.ListWatch {
+	// The server applies the selector. Its watch reports a Namespace that stops matching as deleted.
 	var selector string
 	if d.filter.Selector != nil {
 		selector = d.filter.Selector.String()
+		checks.Go(func() { w.watchForRecreations(ctx) })
 	}
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = selector
-			return d.client.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = selector
-			return d.client.Watch(ctx, options)
-		},
-	}
+	observe(ctx, d.pacer, listwatch.Selected(d.client, selector, ""), sink)
 }
 
 type discoveryWatch struct {
 	discovery
-	checkDue chan struct{} // signalled when departed has gained a name
+	checkDue     chan struct{} // signalled when departed has gained a name
+	deletionSeen chan struct{} // signalled when a check has found a deletion
 
 	mu       sync.Mutex // guards the rest, and is held while reporting
 	out      *reporter
@@ -156,6 +143,7 @@ func (w *discoveryWatch) flush() {
 // see takes a Namespace that exists.
 func (w *discoveryWatch) see(namespace metav1.Object) {
 	name, subject := namespace.GetName(), namespaceSubject(namespace.GetName())
+	w.out.markExisting(name)
 	if w.filter.Selector != nil && !w.filter.Selector.Matches(labels.Set(namespace.GetLabels())) {
 		w.forget(name, false)
 		return

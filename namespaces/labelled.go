@@ -122,6 +122,7 @@ func (c *candidate) found(namespace *corev1.Namespace) {
 		if c.settled && c.version != namespace.ResourceVersion {
 			w.out.markTouched(c.name)
 		}
+		w.out.markExisting(c.name)
 		c.version, c.missing = namespace.ResourceVersion, false
 		c.settle(w.selector.Matches(labels.Set(namespace.Labels)))
 	})

@@ -9,7 +9,8 @@ import (
 	"github.com/nsinformer/nsinformer/internal/problems"
 )
 
-// maxFormer is how many removed names are remembered, so that a later deletion can be reported.
+// maxFormer is how many removed names are remembered, so that a later deletion can be reported,
+// and how many deleted names, so that their re-creation can.
 const maxFormer = 10_000
 
 // self owns a source's own problems. The problems of its parts are owned by the parts' indexes.
@@ -22,6 +23,7 @@ type reporter struct {
 	answered bool
 	wanted   sets.Set[string]
 	former   *lru.Cache // names that the consumer was told to remove, and has not had back or heard deleted
+	gone     *lru.Cache // names that the consumer was told are deleted, and has not heard recreated
 	problems problems.Set[int]
 	solved   sets.Set[string] // subjects whose relayed problem ends with the next complete flush
 
@@ -29,12 +31,13 @@ type reporter struct {
 	flipped         sets.Set[string] // names that entered or left wanted
 	touched         sets.Set[string]
 	deleted         []string
+	recreated       []string
 	changedProblems map[string]error
 }
 
 func newReporter(report func(Change)) *reporter {
 	return &reporter{
-		report: report, wanted: sets.New[string](), former: lru.New(maxFormer),
+		report: report, wanted: sets.New[string](), former: lru.New(maxFormer), gone: lru.New(maxFormer),
 		solved: sets.New[string](), flipped: sets.New[string](), touched: sets.New[string](),
 	}
 }
@@ -65,9 +68,20 @@ func (r *reporter) markTouched(names ...string) {
 // the consumer once had and no longer has. It forgets the rest, which may soon be created again.
 func (r *reporter) markDeleted(names ...string) { r.deleted = append(r.deleted, names...) }
 
-// passOn takes the deletions and touches of a part's Change.
+// markExisting notes that Namespaces were seen just now. The next flush reports those that the consumer takes for deleted.
+func (r *reporter) markExisting(names ...string) {
+	for _, name := range names {
+		if _, gone := r.gone.Get(name); gone {
+			r.gone.Remove(name)
+			r.recreated = append(r.recreated, name)
+		}
+	}
+}
+
+// passOn takes what a part's Change says about Namespace objects.
 func (r *reporter) passOn(change Change) {
 	r.markDeleted(change.Deleted...)
+	r.markExisting(change.Recreated...)
 	r.markTouched(change.Touched...)
 }
 
@@ -108,18 +122,20 @@ func (r *reporter) flush(complete bool) {
 		change = r.takeNames()
 	}
 	change.Problems, change.Pending = r.changedProblems, !r.answered
-	r.changedProblems, r.deleted = nil, nil
-	if first || len(change.Added)+len(change.Removed)+len(change.Deleted)+len(change.Touched)+len(change.Problems) > 0 {
+	r.changedProblems, r.deleted, r.recreated = nil, nil, nil
+	if first || change.hasNews() {
 		r.report(change)
 	}
 }
 
 // takeNames returns the names that the consumer has not been told of yet.
 func (r *reporter) takeNames() (change Change) {
+	change.Recreated = r.recreated
 	deleted := sets.New(r.deleted...)
 	for _, name := range sets.List(deleted) {
 		if _, former := r.former.Get(name); !r.wanted.Has(name) && (former || r.flipped.Has(name)) {
 			change.Deleted = append(change.Deleted, name)
+			r.gone.Add(name, nil)
 			r.former.Remove(name)
 		}
 	}

@@ -42,8 +42,7 @@ func (c *shareConsumer) tell(change Change, regrouped bool, owns func(name strin
 	change.Problems = maps.Clone(change.Problems)
 	maps.DeleteFunc(change.Problems, func(subject string, err error) bool { return !c.problems.Put(struct{}{}, subject, err) })
 
-	news := len(change.Added) + len(change.Removed) + len(change.Deleted) + len(change.Touched) + len(change.Problems)
-	if news > 0 || regrouped || !change.Share.Until.Equal(c.until) {
+	if change.hasNews() || regrouped || !change.Share.Until.Equal(c.until) {
 		c.until = change.Share.Until
 		c.report(change)
 	}

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
 	"github.com/nsinformer/nsinformer/internal/share"
@@ -53,16 +52,7 @@ func (g groupLeases) follow(ctx context.Context, r *replica) {
 		Retrier: listwatch.Retrier{Pacer: g.pacer, Kind: &listwatch.Kind{}, Failed: func(f listwatch.Failure) { r.setWatchError(f.Err) }},
 		Current: func() { r.setWatchError(nil) },
 		Sink:    leaseSink{r},
-		Source: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.LabelSelector = selector
-				return g.client.List(ctx, options)
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.LabelSelector = selector
-				return g.client.Watch(ctx, options)
-			},
-		},
+		Source:  listwatch.Selected(g.client, selector, ""),
 	}
 	loop.RunThroughDenials(ctx)
 }

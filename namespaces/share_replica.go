@@ -107,7 +107,10 @@ func (r *replica) step(fromSource Change) {
 		klog.FromContext(r.ctx).V(2).Info("The share group has changed", "group", r.id.Group, "members", r.state.Members(), "holding", r.state.Holding())
 	}
 
-	change := Change{Added: step.Added, Removed: step.Removed, Deleted: fromSource.Deleted, Problems: r.changedProblems(now, fromSource, step.Regrouped)}
+	change := Change{
+		Added: step.Added, Removed: step.Removed, Deleted: fromSource.Deleted, Recreated: fromSource.Recreated,
+		Problems: r.changedProblems(now, fromSource, step.Regrouped),
+	}
 	change.Touched = slices.DeleteFunc(slices.Clone(fromSource.Touched), func(name string) bool { return !r.state.Owns(name) })
 	if draining := r.tell(r.consumers, change, fromSource.Removed, step.Regrouped); draining != nil {
 		r.await(draining, step.Drain)

@@ -61,9 +61,9 @@ type shareWatcher struct {
 
 type shareHeard struct {
 	namespaces.Membership
-	answered                                bool
-	first, names, removed, touched, deleted []string
-	problems                                map[string]error
+	answered                                           bool
+	first, names, removed, touched, deleted, recreated []string
+	problems                                           map[string]error
 }
 
 func watchShare(t *testing.T, source namespaces.Source) *shareWatcher {
@@ -92,6 +92,7 @@ func (w *shareWatcher) apply(t *testing.T, change namespaces.Change) {
 	assert.Equal(t, len(change.Removed) > 0, change.Share.Draining != nil)
 	h.Membership, h.names = *change.Share, sets.List(names.Insert(change.Added...).Delete(change.Removed...))
 	h.removed, h.touched, h.deleted = slices.Concat(h.removed, change.Removed), slices.Concat(h.touched, change.Touched), slices.Concat(h.deleted, change.Deleted)
+	h.recreated = slices.Concat(h.recreated, change.Recreated)
 	h.problems = maps.Clone(h.problems)
 	maps.Copy(h.problems, change.Problems)
 	maps.DeleteFunc(h.problems, func(_ string, err error) bool { return err == nil })
@@ -244,10 +245,12 @@ func TestSharePassesOnWhatConcernsItsNames(t *testing.T) {
 	subject := func(name string) string { return fmt.Sprintf("namespace %q", name) }
 	script <- namespaces.Change{Removed: []string{mine[0], mine[1], theirs[0], theirs[1]}, Deleted: []string{mine[0], theirs[0]}}
 	script <- namespaces.Change{Deleted: []string{mine[1], theirs[1]}}
+	script <- namespaces.Change{Recreated: mine[:1]}
 	script <- namespaces.Change{Touched: []string{mine[2], theirs[2]}, Problems: map[string]error{subject(mine[3]): broken, subject(theirs[3]): broken}}
 	heard := w.await(t, func(h shareHeard) bool { return len(h.touched) > 0 })
 	assert.Equal(t, mine[2:], heard.names)
 	assert.Equal(t, mine[:2], heard.deleted)
+	assert.Equal(t, mine[:1], heard.recreated)
 	assert.Equal(t, mine[2:3], heard.touched)
 	assert.Equal(t, map[string]error{"file": broken, subject(mine[3]): broken}, heard.problems)
 

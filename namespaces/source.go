@@ -34,6 +34,11 @@ type Change struct {
 	// or if it never was. A source that cannot be certain leaves the name out.
 	Deleted []string
 
+	// Recreated holds names that were in Deleted, and whose Namespace the source has
+	// seen again since, whether or not it is wanted. Objects may exist there once more.
+	// A replica that shares its names also hears of those that were deleted on another.
+	Recreated []string
+
 	// Touched holds wanted names whose Namespace object has just been created or
 	// changed, which is when access to it tends to change too.
 	Touched []string
@@ -47,6 +52,10 @@ type Change struct {
 
 	// Share is set in each Change, Pending or not, of a source that shares its names among replicas.
 	Share *Membership
+}
+
+func (c Change) hasNews() bool {
+	return len(c.Added)+len(c.Removed)+len(c.Deleted)+len(c.Recreated)+len(c.Touched)+len(c.Problems) > 0
 }
 
 // All is every namespace, through one cluster-wide watch for each resource.

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
@@ -117,8 +116,8 @@ type binder struct {
 	chosen sets.Set[string]
 }
 
-func (b *binder) byName(options *metav1.ListOptions) {
-	options.FieldSelector = fields.OneTermEqualSelector("metadata.name", b.binding.Name).String()
+func (b *binder) byName() string {
+	return fields.OneTermEqualSelector("metadata.name", b.binding.Name).String()
 }
 
 // watch makes a pass whenever the selection or a binding changes, and repeats one that fails.
@@ -129,23 +128,13 @@ func (b *binder) watch(ctx context.Context) error {
 	}
 	// The loop only wakes us. Each pass lists afresh, so that it never acts on a cache that lags behind the pass before.
 	edited := make(alarm, 1)
-	bindings := b.client.RbacV1().RoleBindings(metav1.NamespaceAll)
 	loop := listwatch.Loop{
 		Retrier: listwatch.Retrier{Pacer: pacer, Kind: &listwatch.Kind{}, Failed: func(failure listwatch.Failure) {
 			if failure.Verdict != listwatch.NoVerdict {
 				klog.FromContext(ctx).Error(failure.Err, "Cannot watch RoleBindings, so edits to them are not repaired")
 			}
 		}},
-		Source: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				b.byName(&options)
-				return bindings.List(ctx, options)
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				b.byName(&options)
-				return bindings.Watch(ctx, options)
-			},
-		},
+		Source:  listwatch.Selected(b.client.RbacV1().RoleBindings(metav1.NamespaceAll), "", b.byName()),
 		Sink:    edited,
 		Current: func() {},
 	}

@@ -64,8 +64,7 @@ func (ts tenants) each(names []string, work func(*tenant)) {
 func (b *binder) list(ctx context.Context) (tenants, error) {
 	// The first list leaves out the binding's own name, so it is short.
 	others := metav1.ListOptions{LabelSelector: OwnerLabel + "=" + b.binding.Owner, FieldSelector: fields.OneTermNotEqualSelector("metadata.name", b.binding.Name).String()}
-	var named metav1.ListOptions
-	b.byName(&named)
+	named := metav1.ListOptions{FieldSelector: b.byName()}
 	ts := tenants{}
 	for _, options := range []metav1.ListOptions{others, named} {
 		list, err := b.client.RbacV1().RoleBindings(metav1.NamespaceAll).List(ctx, options)

@@ -2,8 +2,10 @@ package ctrlcache_test
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -168,6 +171,51 @@ func TestFixedNamespaceThatIsDeniedStopsNoTenant(t *testing.T) {
 			assert.NoError(t, c.Get(t.Context(), one(home), &corev1.Secret{}))
 			assert.NoError(t, w.GetClient().Create(t.Context(), secret(home, "two")))
 			assert.NoError(t, w.scope.Ready(nil))
+		})
+	}
+}
+
+func TestFixedNamespaceIsWithdrawnWhenItIsRevoked(t *testing.T) {
+	for _, clusterWide := range []bool{false, true} {
+		t.Run(fmt.Sprint("cluster-wide=", clusterWide), func(t *testing.T) {
+			w := newTenants(t)
+			home, source := w.newHome("create"), namespaces.Source(w.set)
+			if clusterWide {
+				source = namespaces.All()
+			}
+			read := testbed.Rule("", "secrets", "list,watch")
+			binding := w.user.GrantRules(home, read)
+			require.NoError(t, w.admin.Create(t.Context(), secret(home, "doomed")))
+			// Without polling, only the event can prompt a check.
+			w.manage(source, informers.ScopeOptions{PollQPS: -1, DenialGrace: 100 * time.Millisecond}, ctrl.Options{Cache: fixedAt(&corev1.Secret{}, home)})
+			w.indexSecrets()
+			informer, err := w.start().GetInformer(t.Context(), &corev1.Secret{})
+			require.NoError(t, err)
+			deleted := make(chan string, 10)
+			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+				key, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(object)
+				deleted <- key
+			}})
+			require.NoError(t, err)
+
+			w.user.RevokeRules(home, binding, read)
+			require.NoError(t, w.admin.Create(t.Context(), secret(home, "prompt")))
+			testbed.Eventually(t, func(c *assert.CollectT) {
+				assert.ErrorAs(c, w.GetCache().Get(t.Context(), one(home), &corev1.Secret{}), new(*informers.UnavailableError))
+			})
+			w.assertUnavailable(home, "give namespace "+home+" a RoleBinding")
+			assert.ErrorContains(t, w.GetClient().Create(t.Context(), secret(home, "two")), "cannot see")
+			assert.Empty(t, deleted, "a withdrawal is not a deletion")
+
+			require.NoError(t, w.admin.Delete(t.Context(), secret(home, "doomed")))
+			w.user.GrantRules(home, read)
+			testbed.Eventually(t, func(c *assert.CollectT) {
+				assert.Len(c, deleted, 1)
+				assert.Empty(c, w.scope.Status().Problems)
+			})
+			assert.Equal(t, home+"/doomed", <-deleted)
+			assert.NoError(t, w.GetCache().Get(t.Context(), one(home), &corev1.Secret{}))
+			assert.NoError(t, w.GetClient().Create(t.Context(), secret(home, "two")))
 		})
 	}
 }

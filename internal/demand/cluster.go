@@ -29,7 +29,7 @@ func watchCluster(d *driver.Driver, triggers []*trigger) {
 }
 
 func (c *cluster) follow(ctx context.Context, t *trigger) {
-	report := &driver.WideReport{Driver: c.driver, Member: t}
+	report := &driver.SingleReport{Driver: c.driver, Member: t}
 	loop := t.loop("", &occupants{onEvent: func() {}, changed: func(namespace string, occupied bool) {
 		if namespace != "" {
 			c.changed(namespace, occupied)

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nsinformer/nsinformer/internal/driver"
 	"github.com/nsinformer/nsinformer/internal/lifecycle"
@@ -51,12 +50,7 @@ func (t *trigger) Needs() *driver.Needs { return t.needs }
 
 func (t *trigger) loop(namespace string, sink listwatch.Sink) *listwatch.Loop {
 	client := t.client.Namespace(namespace)
-	return &listwatch.Loop{Retrier: listwatch.Retrier{Kind: &t.kind}, Sink: sink, Source: &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: client.Watch,
-	}}
+	return &listwatch.Loop{Retrier: listwatch.Retrier{Kind: &t.kind}, Sink: sink, Source: listwatch.Of(client.List, client.Watch)}
 }
 
 func (t *trigger) Start(task *driver.Task) context.CancelFunc {

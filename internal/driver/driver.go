@@ -65,7 +65,8 @@ type Driver struct {
 	mu       sync.RWMutex // guards the rest
 	machine  *lifecycle.Machine
 	members  map[*lifecycle.Member]*membership
-	tasks    map[*lifecycle.Feed]*Task // one for each feed that the machine has running
+	tasks    map[*lifecycle.Feed]*Task   // one for each feed that the machine has running
+	guards   map[string]sets.Set[*Guard] // by fixed namespace
 	alarms   map[string]*time.Timer
 	running  sets.Set[Informer]
 	share    *namespaces.Membership
@@ -84,7 +85,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Driver, er
 	d := &Driver{
 		Options: options, ctx: ctx, schedule: rights.NewSchedule(options.ProbeQPS, options.PollQPS),
 		members: map[*lifecycle.Member]*membership{}, tasks: map[*lifecycle.Feed]*Task{}, alarms: map[string]*time.Timer{},
-		running: sets.New[Informer](), moved: sets.New[string](), stranded: map[string]int{}, work: map[string]sets.Set[*work]{},
+		guards: map[string]sets.Set[*Guard]{}, running: sets.New[Informer](), moved: sets.New[string](), stranded: map[string]int{}, work: map[string]sets.Set[*work]{},
 		subscribers: sets.New[*mailbox.Mailbox[transition]](), changed: make(chan struct{}),
 	}
 	settings := options.Lifecycle
@@ -103,12 +104,10 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Driver, er
 		}
 	}
 	d.Subscribe(ctx, d.logTransition)
-	if !options.ClusterWide {
-		checker := &rights.Checker{Schedule: d.schedule, Reviewer: d.reviewer, Needs: d.needs}
-		d.background.Go(func() { checker.Run(ctx) })
-		if config != nil && len(options.Rules) > 0 {
-			d.Join(newRulesCheck(d), &lifecycle.Member{Role: lifecycle.Rights})
-		}
+	checker := &rights.Checker{Schedule: d.schedule, Reviewer: d.reviewer, Needs: d.needs}
+	d.background.Go(func() { checker.Run(ctx) })
+	if config != nil && len(options.Rules) > 0 && !options.ClusterWide {
+		d.Join(newRulesCheck(d), &lifecycle.Member{Role: lifecycle.Rights})
 	}
 	context.AfterFunc(ctx, d.shutDown)
 	return d, nil

@@ -143,7 +143,7 @@ func diagnose(needs *Needs, err error) diagnosis {
 }
 
 // explain explains the failure of the loop's list or watch, in words that quote no object.
-func (w *WideReport) explain(needs *Needs, err error) error {
+func (w *SingleReport) explain(needs *Needs, err error) error {
 	d := diagnose(needs, err)
 	if len(d.grant) > 0 && w.Fixed != "" {
 		d.cause = "denied: " + rbacprobe.Describe(d.refused)

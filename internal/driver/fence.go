@@ -23,55 +23,54 @@ func (k keeper) Admit(ctx context.Context, target fence.Target) (context.Context
 	if slices.Contains(k.Options.FenceExempt, target.Namespace) {
 		return ctx, func() {}, nil
 	}
+	if k.Options.ClusterWide {
+		// Nothing waits for a write to end, as no namespace is withdrawn from all informers.
+		k.mu.RLock()
+		defer k.mu.RUnlock()
+		return ctx, nil, k.count(k.refuse(target))
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.refuse(target); err != nil {
-		k.fenced.Add(1)
+	if err := k.count(k.refuse(target)); err != nil {
 		return nil, nil, err
 	}
 	ctx, end := k.track(ctx, target.Namespace, write)
 	return ctx, end, nil
 }
 
-func (k keeper) refuse(target fence.Target) error {
-	switch access := k.machine.Access(target.Namespace); {
-	case access == lifecycle.Gone:
-		// The server would say 403, as the RoleBinding has gone too, and a clean-up would be retried for ever.
-		return apierrors.NewNotFound(corev1.Resource("namespaces"), target.Namespace)
-	case k.cachesOnlyAsFixed(target):
-	case access == lifecycle.Out, access == lifecycle.Paused, k.leaseRanOut(target.Namespace), k.mayBeAnothers(target.Namespace):
-		return k.refusal(target.Namespace)
+func (k keeper) count(refusal error) error {
+	if refusal != nil {
+		k.fenced.Add(1)
 	}
-	lacks := false
-	for member, m := range k.members {
-		if m.Needs().Resource == target.Resource && k.machine.Lacks(target.Namespace, member) {
-			lacks = lacks || !m.Member.(Informer).Traits().Private
+	return refusal
+}
+
+func (k keeper) refuse(target fence.Target) error {
+	namespace := target.Namespace
+	// How the informers of the resource see the namespace: through the life cycle, as their fixed one, or not although they should.
+	var covered, fixed, lacks bool
+	for informer := range k.informersOf(target.Resource) {
+		traits := informer.Traits()
+		fixed = fixed || traits.Fixed == namespace
+		lacks = lacks || traits.Blind && (traits.Fixed == "" || traits.Fixed == namespace)
+		if member := k.joinedAs(informer); member != nil {
+			covered = covered || member.Covers(namespace)
+			lacks = lacks || !traits.Private && k.machine.Lacks(namespace, member)
 		}
 	}
-	for informer := range k.running {
-		traits := informer.Traits()
-		lacks = lacks || informer.Needs().Resource == target.Resource && traits.Blind && (traits.Fixed == "" || traits.Fixed == target.Namespace)
+	switch access := k.machine.Access(namespace); {
+	case access == lifecycle.Gone:
+		// The server would say 403, as the RoleBinding has gone too, and a clean-up would be retried for ever.
+		return apierrors.NewNotFound(corev1.Resource("namespaces"), namespace)
+	case fixed && !covered: // the cache's view of the target does not depend on the namespace's state
+	case access == lifecycle.Out, access == lifecycle.Paused, k.leaseRanOut(namespace), k.mayBeAnothers(namespace):
+		return k.refusal(namespace)
 	}
 	if lacks {
 		return fmt.Errorf("this controller cannot see the %s of namespace %q, so it does not write them: let it list and watch them there",
-			target.Resource, target.Namespace)
+			target.Resource, namespace)
 	}
 	return nil
-}
-
-// cachesOnlyAsFixed reports whether the cache's view of a target does not depend on the state of the target's namespace.
-func (k keeper) cachesOnlyAsFixed(target fence.Target) bool {
-	for member, m := range k.members {
-		if m.Needs().Resource == target.Resource && member.Covers(target.Namespace) {
-			return false
-		}
-	}
-	for informer := range k.running {
-		if informer.Needs().Resource == target.Resource && informer.Traits().Fixed == target.Namespace {
-			return true
-		}
-	}
-	return false
 }
 
 var verbs = map[string]string{
@@ -85,15 +84,10 @@ func (k keeper) Forbidden(r *http.Request, target fence.Target) {
 }
 
 func (k keeper) Wrote(target fence.Target, readVersion func() (uint64, bool)) {
-	var caching []Informer
 	k.mu.RLock()
-	for informer := range k.running {
-		if informer.Needs().Resource == target.Resource && !k.Options.ClusterWide {
-			caching = append(caching, informer)
-		}
-	}
+	caching := slices.Collect(k.informersOf(target.Resource))
 	k.mu.RUnlock()
-	if len(caching) == 0 {
+	if len(caching) == 0 || k.Options.ClusterWide {
 		return
 	}
 	if version, known := readVersion(); known {

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"iter"
 	"sync"
 	"time"
 
@@ -45,7 +46,7 @@ type Traits struct {
 	Optional bool
 	// Fixed is the only namespace that it follows, outside the life cycle, or "".
 	Fixed string
-	// Blind: it watches cluster-wide or in a fixed namespace, and has synced without a list.
+	// Blind: it watches cluster-wide or in a fixed namespace, and has synced but has no list.
 	Blind bool
 }
 
@@ -126,6 +127,27 @@ func (d *Driver) Join(member Member, as *lifecycle.Member) (leave func()) {
 			d.machine.Leave(leaving...)
 		})
 	}
+}
+
+// informersOf yields the running informers of a resource. Hold the lock.
+func (d *Driver) informersOf(resource schema.GroupResource) iter.Seq[Informer] {
+	return func(yield func(Informer) bool) {
+		for informer := range d.running {
+			if informer.Needs().Resource == resource && !yield(informer) {
+				return
+			}
+		}
+	}
+}
+
+// joinedAs returns nil for an informer that has not joined the life cycle.
+func (d *Driver) joinedAs(informer Informer) *lifecycle.Member {
+	for member, m := range d.members {
+		if m.Member == informer {
+			return member
+		}
+	}
+	return nil
 }
 
 func (d *Driver) judged(member *lifecycle.Member) {

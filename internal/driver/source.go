@@ -47,6 +47,9 @@ func (d *Driver) SourceChanged(change namespaces.Change) {
 	})
 	noneBefore := d.noneWanted()
 	d.machine.Update(added, change.Removed, change.Deleted)
+	for _, name := range change.Recreated {
+		d.machine.Recreated(name)
+	}
 	d.carryOut(d.machine.Take())
 	if d.noneWanted() && !noneBefore && d.ctx.Err() == nil {
 		d.logs = append(d.logs, func(log klog.Logger) { log.Info("No namespace is wanted, so the controller has nothing to do") })

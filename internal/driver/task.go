@@ -151,10 +151,7 @@ func (d *Driver) needs(namespace string) (needs []rights.Need) {
 		t := d.tasks[feed]
 		needs = append(needs, rights.Need{Permissions: t.member.Needs().permissions, Prompt: func(doubt rbacv1.PolicyRule) {
 			t.doubt.Store(&doubt)
-			select {
-			case t.verify <- struct{}{}:
-			default:
-			}
+			signal(t.verify)
 		}})
 	}
 	for _, feed := range denied {
@@ -164,7 +161,7 @@ func (d *Driver) needs(namespace string) (needs []rights.Need) {
 			Prompt: func(rbacv1.PolicyRule) { d.do(func() { d.machine.Retry(feed) }) },
 		})
 	}
-	return needs
+	return append(needs, d.guardedNeeds(namespace)...)
 }
 
 // Recheck asks for a namespace's rights to be checked now.

@@ -41,7 +41,7 @@ func (d *Driver) announce(changes []lifecycle.Change) {
 		if change.Wanted {
 			d.schedule.Track(change.Namespace, change.Denial, change.NewDenial)
 		} else {
-			d.schedule.Untrack(change.Namespace)
+			d.trackUnwanted(change.Namespace)
 		}
 		if d.Options.AnnounceWithdrawals && (change.State == lifecycle.Parked || change.State == lifecycle.Removed) {
 			for informer := range d.running {

@@ -215,10 +215,7 @@ func (d *Driver) checkVisible(resource schema.GroupResource, asleepIsEmpty bool)
 		return errors.New("a replica that shares namespaces sees only its own share")
 	}
 	err := errors.New("no informer for them runs")
-	for informer := range d.running {
-		if informer.Needs().Resource != resource {
-			continue
-		}
+	for informer := range d.informersOf(resource) {
 		if fixed := informer.Traits().Fixed; fixed != "" {
 			if !informer.Store().Holds(fixed) {
 				return fmt.Errorf("they have not been listed in namespace %q", fixed)
@@ -241,14 +238,4 @@ func (d *Driver) checkVisible(resource schema.GroupResource, asleepIsEmpty bool)
 		}
 	}
 	return err
-}
-
-// joinedAs returns nil for an informer that has not joined the life cycle.
-func (d *Driver) joinedAs(informer Informer) *lifecycle.Member {
-	for member, m := range d.members {
-		if m.Member == informer {
-			return member
-		}
-	}
-	return nil
 }

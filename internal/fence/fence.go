@@ -16,6 +16,7 @@ import (
 // A Keeper decides which writes pass. Its methods must not block.
 type Keeper interface {
 	// Admit returns the context to send a write with, and a function to call when the write has been answered.
+	// That function is nil if the Keeper wants to hear no more of the write.
 	// If the error is an API status, the writer gets that as if from the server.
 	Admit(ctx context.Context, target Target) (_ context.Context, answered func(), _ error)
 	// Forbidden hears of each 403 in a namespace.
@@ -61,6 +62,9 @@ func (t *transport) write(r *http.Request, target Target) (*http.Response, error
 			_ = r.Body.Close() // a RoundTripper's duty, also on errors
 		}
 		return refuse(r, err)
+	}
+	if answered == nil {
+		return t.next.RoundTrip(r)
 	}
 	defer answered()
 	if upgrades(r) || target.streams() {

@@ -15,7 +15,7 @@ import (
 // follow fills the store until the informer stops, and calls markComplete once the informer may sync.
 func (i *Informer) follow(markComplete func()) {
 	if i.spec.Fixed != "" {
-		i.followCluster(false, markComplete)
+		i.followSingle(false, markComplete)
 		return
 	}
 	namespaced, err := i.spec.Namespaced()
@@ -25,7 +25,7 @@ func (i *Informer) follow(markComplete func()) {
 		}
 		namespaced, err = false, nil
 	}
-	i.followCluster(!namespaced && err == nil, markComplete)
+	i.followSingle(!namespaced && err == nil, markComplete)
 }
 
 // followNamespaces makes the informer a member of the life cycle, until it stops or turns out to be of a
@@ -90,8 +90,8 @@ func (m member) Judged(synced bool) {
 }
 
 func (m member) Traits() driver.Traits {
-	wide := m.wide.Load()
-	return driver.Traits{Private: m.spec.Private, Optional: m.spec.Optional, Fixed: m.spec.Fixed, Blind: wide != nil && wide.blind.Load()}
+	single := m.single.Load()
+	return driver.Traits{Private: m.spec.Private, Optional: m.spec.Optional, Fixed: m.spec.Fixed, Blind: single != nil && single.blind.Load()}
 }
 
 func (m member) Start(task *driver.Task) context.CancelFunc {

@@ -83,7 +83,7 @@ func (i *Informer) CheckList(namespace string) error {
 	switch {
 	case namespace == "" && i.store.HoldsAny(), i.store.Holds(namespace):
 		return nil
-	case namespace != "" || i.wide.Load() != nil:
+	case namespace != "" || i.single.Load() != nil:
 		return i.unheld(namespace)
 	}
 	if i.driver.NothingToLoad() {
@@ -93,7 +93,7 @@ func (i *Informer) CheckList(namespace string) error {
 }
 
 func (i *Informer) unheld(namespace string) error {
-	d, wide := i.driver, i.wide.Load()
+	d, single := i.driver, i.single.Load()
 	switch undiscovered := i.undiscovered.Load(); {
 	case !i.started.Load() && d.Config == nil:
 		return nil // a unit test, which fills the store by hand
@@ -101,9 +101,11 @@ func (i *Informer) unheld(namespace string) error {
 		return i.unavailableEverywhere(namespace, "the informer has not been started")
 	case i.spec.Fixed != "" && namespace != i.spec.Fixed:
 		return i.unavailableEverywhere(namespace, "they are cached only in "+i.spec.Fixed)
-	case wide != nil && wide.Trouble() != nil:
-		return i.unavailableEverywhere(namespace, wide.Trouble().Error())
-	case wide != nil, undiscovered == nil, namespace == "" && *undiscovered != nil:
+	case single != nil && single.withdrawn.Load() && d.Options.AnnounceWithdrawals:
+		return nil
+	case single != nil && single.Trouble() != nil:
+		return i.unavailableEverywhere(namespace, single.Trouble().Error())
+	case single != nil, undiscovered == nil, namespace == "" && *undiscovered != nil:
 		return i.unavailableEverywhere(namespace, "they have not been listed yet")
 	case namespace == "":
 		return nil // the kind is namespaced, so there is no such object

@@ -84,9 +84,9 @@ type Informer struct {
 	reflector  *cache.Reflector // never runs; watch error handlers take one
 	judged     func()           // the life cycle lets it sync
 	loops      sync.WaitGroup
-	// undiscovered is why it is not known whether the resource is namespaced. wide is set if there is one loop.
+	// undiscovered is why it is not known whether the resource is namespaced. single is set if there is one loop.
 	undiscovered atomic.Pointer[error]
-	wide         atomic.Pointer[wideLoop]
+	single       atomic.Pointer[singleLoop]
 
 	// A stock informer makes one call at a time of its tweak, its transform and its error handler.
 	tweaking, transforming, reporting sync.Mutex

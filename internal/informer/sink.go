@@ -67,7 +67,8 @@ func (s *sink) Apply(event watch.Event, version string) {
 		return
 	}
 	s.onEvent()
-	key, _ := cache.MetaNamespaceKeyFunc(event.Object) // the loop has read its metadata
+	// The name is read first, as a transform may change the object. The loop has read its metadata.
+	name, _ := cache.ObjectToName(event.Object)
 	var err error
 	object, rejection := s.transform(event.Object)
 	if rejection != nil {
@@ -76,9 +77,9 @@ func (s *sink) Apply(event watch.Event, version string) {
 		err = s.partition.Put(object, version)
 	}
 	if event.Type == watch.Deleted {
-		s.partition.Delete(key, object, version)
+		s.partition.Delete(name.String(), object, version)
 	} else if err != nil {
-		s.partition.Reject(key, version)
+		s.partition.Reject(name.String(), version)
 	}
 	if err != nil {
 		s.skipped(err)

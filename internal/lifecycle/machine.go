@@ -121,6 +121,14 @@ func (m *Machine) Update(added, removed, deleted []string) {
 	m.answered = true
 }
 
+// Recreated reports that a namespace exists again. If it was known as deleted, it is now like one that was never wanted.
+func (m *Machine) Recreated(name string) {
+	if n := m.namespaces[name]; n != nil && !n.deletedUntil.IsZero() {
+		n.deletedUntil = time.Time{}
+		m.reconcile(n)
+	}
+}
+
 func (m *Machine) record(name string) *namespace {
 	if m.namespaces[name] == nil {
 		m.namespaces[name] = &namespace{name: name, returning: m.withdrawn.Has(name)}

@@ -96,8 +96,14 @@ func (u *User) Grant(namespace string) {
 // Revoke undoes Grant, and waits until the authorizer has seen that.
 func (u *User) Revoke(namespace string) {
 	u.t.Helper()
-	require.NoError(u.t, u.Plane.Unbind(u.t.Context(), namespace, u.Name))
-	u.await(namespace, u.rules[0], false)
+	u.RevokeRules(namespace, u.Name, u.rules[0])
+}
+
+// RevokeRules deletes a binding, and waits until the authorizer denies one of its rules.
+func (u *User) RevokeRules(namespace, binding string, rule rbacv1.PolicyRule) {
+	u.t.Helper()
+	require.NoError(u.t, u.Plane.Unbind(u.t.Context(), namespace, binding))
+	u.await(namespace, rule, false)
 }
 
 // GrantRules binds further rules in one namespace or, given "", across the cluster.

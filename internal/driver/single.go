@@ -7,8 +7,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// A WideReport tells the status and the log how a loop outside the life cycle is doing, as a Task does for one inside.
-type WideReport struct {
+// A SingleReport tells the status and the log how a loop outside the life cycle is doing, as a Task does for one inside.
+type SingleReport struct {
 	Driver *Driver
 	Member Member
 	// Fixed is the loop's namespace, or "" if it is cluster-wide.
@@ -20,7 +20,7 @@ type WideReport struct {
 }
 
 // Set takes why the loop is not up to date, or nil.
-func (w *WideReport) Set(err error) {
+func (w *SingleReport) Set(err error) {
 	needs := w.Member.Needs()
 	subject := needs.String()
 	if w.Fixed != "" {
@@ -40,7 +40,7 @@ func (w *WideReport) Set(err error) {
 }
 
 // Trouble returns why the loop is not up to date, in words that quote no object, or nil.
-func (w *WideReport) Trouble() error {
+func (w *SingleReport) Trouble() error {
 	if err := w.trouble.Load(); err != nil {
 		return *err
 	}
