@@ -32,6 +32,8 @@ type bench struct {
 	scope  *informers.Scope
 	client kubernetes.Interface
 	logs   *journal
+	// shutDown ends the scope.
+	shutDown context.CancelFunc
 }
 
 func onBench(t *testing.T, options informers.ScopeOptions, test func(*bench)) {
@@ -43,6 +45,8 @@ func onBench(t *testing.T, options informers.ScopeOptions, test func(*bench)) {
 			}
 		}
 		ctx := klog.NewContext(t.Context(), funcr.New(func(_, line string) { b.logs.add(line) }, funcr.Options{}))
+		ctx, b.shutDown = context.WithCancel(ctx)
+		defer b.shutDown()
 		config := b.config()
 		var err error
 		b.scope, err = informers.NewScope(ctx, config, tap{b.set, &b.report}, options)

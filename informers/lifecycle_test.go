@@ -137,6 +137,23 @@ func TestOptionalInformer(t *testing.T) {
 	})
 }
 
+func TestWritesOfAnUnseenKindStayFencedDuringShutdown(t *testing.T) {
+	onBench(t, informers.ScopeOptions{}, func(b *bench) {
+		optional, fixed := place{"b", "pods"}, place{"c", "secrets"}
+		b.fail(optional, errForbidden)
+		b.start("configmaps")
+		b.startOptional("pods")
+		b.startFixed(fixed)
+		b.fail(fixed, errForbidden)
+		pass(time.Minute)
+		b.shutDown()
+		pass(time.Second)
+		assert.ErrorContains(b, b.remove(optional), "cannot see")
+		assert.ErrorContains(b, b.remove(fixed), "cannot see")
+		assert.NoError(b, b.remove(place{"a", "pods"}))
+	})
+}
+
 func TestGrantOfAnOptionalKindAddsTheOthersAgain(t *testing.T) {
 	for _, hasObjects := range []bool{false, true} {
 		onBench(t, informers.ScopeOptions{}, func(b *bench) {

@@ -19,10 +19,9 @@ const discoveryRemedy = `grant {apiGroups: [""], resources: [namespaces], verbs:
 	`or list the candidates by name in a flag, a file or a ConfigMap, which a pattern or a label selector can filter with no cluster-wide right, ` +
 	`or on OpenShift use --openshift-projects`
 
-// Discover wants the cluster's namespaces that pass the filter. It follows them with one
-// metadata-only watch, which takes list and watch on namespaces, cluster-wide. Without that
-// right it reports a problem that gives the rule, and does not answer. On OpenShift,
-// [WithProjects] needs no such right.
+// Discover wants the cluster's namespaces that pass the filter. It follows their metadata, which takes
+// list and watch on namespaces, cluster-wide. Without that right it reports a problem that gives the
+// rule, and does not answer. On OpenShift, [WithProjects] needs no such right.
 //
 // A pattern that includes only plain names, such as "a,team-{b,c}", leaves nothing to
 // discover. Discover is then [Select] over those names, and needs only what that does.

@@ -116,6 +116,10 @@ func TestStrayArgumentsUnderEachParser(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"--all-namespaces false":                 "--all-namespaces=false",
+		"--namespaces a,b ,!b":                   `",!b" belongs to no flag`,
+		"--namespace-selector env = prod":        `"=" belongs to no flag`,
+		"--namespace-selector env= prod":         `"prod" belongs to no flag`,
+		"--namespace-selector env in (prod)":     `"in" belongs to no flag`,
 		"--namespaces a,b !b":                    `"!b" belongs to no flag`,
 		"--namespaces=a, !b":                     `"!b" belongs to no flag`,
 		"--namespaces a, b":                      `"b" belongs to no flag`,

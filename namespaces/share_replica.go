@@ -126,7 +126,9 @@ func (r *replica) tell(consumers []*shareConsumer, change Change, unwanted []str
 	if len(change.Removed) > 0 {
 		draining = &sync.WaitGroup{}
 	}
-	change.Pending = !r.answered
+	if change.Pending = !r.answered; change.Pending {
+		change.Recreated = nil // its consumers have heard of no deletion
+	}
 	change.Share = &Membership{Group: r.id.Group, Identity: r.id.Holder, Members: r.state.Members(), Until: r.state.Until(), Lapsed: !r.state.Holding(), Draining: draining}
 	change.Share.Moved = sets.List(sets.New(change.Removed...).Delete(unwanted...))
 	for _, consumer := range consumers {

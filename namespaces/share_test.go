@@ -83,7 +83,7 @@ func (w *shareWatcher) apply(t *testing.T, change namespaces.Change) {
 	defer w.mu.Unlock()
 	h, names := &w.heard, sets.New(w.heard.names...)
 	if change.Pending {
-		assert.Empty(t, slices.Concat(change.Added, change.Removed, change.Touched, change.Deleted))
+		assert.Empty(t, slices.Concat(change.Added, change.Removed, change.Touched, change.Deleted, change.Recreated))
 	} else if !h.answered {
 		h.answered, h.first = true, change.Added
 	}

@@ -4,8 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
+)
+
+// The two sides of a space that falls within a pattern or a label selector.
+var (
+	unfinishedValue = regexp.MustCompile(`[,=]$`)
+	valueContinued  = regexp.MustCompile(`^([!,=]|in$|notin$)`)
 )
 
 // checkStrayArguments finds a part of a flag's value that a space has made an argument, and that would be lost.
@@ -34,8 +41,8 @@ func (f *Flags) checkStray(value, stray string) error {
 	if on, err := strconv.ParseBool(stray); err == nil && !on && (f.all.on || f.emptyMeansAll) {
 		return fmt.Errorf("the argument %q belongs to no flag: join it to its flag, as in --all-namespaces=false", stray)
 	}
-	if strings.HasPrefix(stray, "!") || strings.HasSuffix(value, ",") {
-		return fmt.Errorf("the argument %s belongs to no flag: join it to the value before it with a comma and no space", quote(stray))
+	if unfinishedValue.MatchString(value) || valueContinued.MatchString(stray) {
+		return fmt.Errorf("the argument %s belongs to no flag: put it in quotes together with the value before it", quote(stray))
 	}
 	return nil
 }

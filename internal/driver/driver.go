@@ -69,6 +69,7 @@ type Driver struct {
 	guards   map[string]sets.Set[*Guard] // by fixed namespace
 	alarms   map[string]*time.Timer
 	running  sets.Set[Informer]
+	ended    sets.Set[Informer] // stopped with the scope; workers that are draining still read them
 	share    *namespaces.Membership
 	moved    sets.Set[string]     // namespaces that were handed over to another replica
 	problems problems.Set[Member] // the scope's own have a nil owner
@@ -85,7 +86,8 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Driver, er
 	d := &Driver{
 		Options: options, ctx: ctx, schedule: rights.NewSchedule(options.ProbeQPS, options.PollQPS),
 		members: map[*lifecycle.Member]*membership{}, tasks: map[*lifecycle.Feed]*Task{}, alarms: map[string]*time.Timer{},
-		guards: map[string]sets.Set[*Guard]{}, running: sets.New[Informer](), moved: sets.New[string](), stranded: map[string]int{}, work: map[string]sets.Set[*work]{},
+		guards: map[string]sets.Set[*Guard]{}, running: sets.New[Informer](), ended: sets.New[Informer](),
+		moved: sets.New[string](), stranded: map[string]int{}, work: map[string]sets.Set[*work]{},
 		subscribers: sets.New[*mailbox.Mailbox[transition]](), changed: make(chan struct{}),
 	}
 	settings := options.Lifecycle

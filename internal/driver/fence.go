@@ -78,7 +78,12 @@ var verbs = map[string]string{
 }
 
 func (k keeper) Forbidden(r *http.Request, target fence.Target) {
-	if !listwatch.IsLoopRequest(r) && k.Active(target.Namespace) {
+	if listwatch.IsLoopRequest(r) {
+		return
+	}
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	if k.machine.Active(target.Namespace) || len(k.guards[target.Namespace]) > 0 {
 		k.schedule.Urge(target.Namespace, rights.Focus{Verb: verbs[r.Method], Resource: target.Resource})
 	}
 }

@@ -6,8 +6,10 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsinformer/nsinformer/internal/lifecycle"
 	"github.com/nsinformer/nsinformer/internal/listwatch"
 	"github.com/nsinformer/nsinformer/internal/rights"
+	"github.com/nsinformer/nsinformer/internal/store"
 )
 
 // A Guard has the rights of a loop in a fixed namespace checked, as a Task has those of a loop in the life cycle.
@@ -39,6 +41,20 @@ func (d *Driver) Guard(namespace string, member Informer, loop *listwatch.Loop) 
 // Event reports that the loop's watch has delivered a change, which prompts a check.
 func (g *Guard) Event() {
 	g.driver.schedule.Event(g.namespace, rights.Focus{Verb: "watch", Resource: g.member.Needs().Resource})
+}
+
+// Withdraw takes the loop's partition out of its store. No other work is interrupted,
+// because only ctrlcache has fixed namespaces, and there a read of what is missing fails.
+func (g *Guard) Withdraw(partition *store.Partition) {
+	d := g.driver
+	d.do(func() {
+		d.interruptSweeps()
+		if d.machine.Access(g.namespace) == lifecycle.Gone {
+			store.Purge(partition)
+		} else {
+			store.Hide(partition)
+		}
+	})
 }
 
 // Release ends the checks.

@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/nsinformer/nsinformer/internal/lifecycle"
@@ -101,7 +102,9 @@ func (d *Driver) Run(informer Informer) (stopped func()) {
 	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.running.Delete(informer)
+		if d.running.Delete(informer); d.ctx.Err() != nil {
+			d.ended.Insert(informer)
+		}
 		d.problems.Clear(informer)
 	}
 }
@@ -129,12 +132,14 @@ func (d *Driver) Join(member Member, as *lifecycle.Member) (leave func()) {
 	}
 }
 
-// informersOf yields the running informers of a resource. Hold the lock.
+// informersOf yields the informers of a resource that run, or that ran until the scope ended. Hold the lock.
 func (d *Driver) informersOf(resource schema.GroupResource) iter.Seq[Informer] {
 	return func(yield func(Informer) bool) {
-		for informer := range d.running {
-			if informer.Needs().Resource == resource && !yield(informer) {
-				return
+		for _, informers := range []sets.Set[Informer]{d.running, d.ended} {
+			for informer := range informers {
+				if informer.Needs().Resource == resource && !yield(informer) {
+					return
+				}
 			}
 		}
 	}

@@ -80,9 +80,13 @@ func (d *Driver) interrupt(actions lifecycle.Actions) {
 	}
 	invisible := func(c lifecycle.Change) bool { return c.State == lifecycle.Pending || c.State == lifecycle.Parked }
 	if len(d.work[""]) > 0 && (len(actions.Hide) > 0 || slices.ContainsFunc(actions.Changed, invisible)) {
-		for sweep := range d.work[""] {
-			sweep.cancel(errSweepInterrupted)
-		}
+		d.interruptSweeps()
+	}
+}
+
+func (d *Driver) interruptSweeps() {
+	for sweep := range d.work[""] {
+		sweep.cancel(errSweepInterrupted)
 	}
 }
 
@@ -213,6 +217,9 @@ func (d *Driver) Sweep(ctx context.Context, resource schema.GroupResource, aslee
 func (d *Driver) checkVisible(resource schema.GroupResource, asleepIsEmpty bool) error {
 	if d.share != nil {
 		return errors.New("a replica that shares namespaces sees only its own share")
+	}
+	if d.ctx.Err() != nil {
+		return context.Cause(d.ctx)
 	}
 	err := errors.New("no informer for them runs")
 	for informer := range d.informersOf(resource) {

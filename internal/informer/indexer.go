@@ -101,7 +101,7 @@ func (i *Informer) unheld(namespace string) error {
 		return i.unavailableEverywhere(namespace, "the informer has not been started")
 	case i.spec.Fixed != "" && namespace != i.spec.Fixed:
 		return i.unavailableEverywhere(namespace, "they are cached only in "+i.spec.Fixed)
-	case single != nil && single.withdrawn.Load() && d.Options.AnnounceWithdrawals:
+	case i.spec.Fixed != "" && d.NamespaceStatus(namespace).Reason == lifecycle.Deleted:
 		return nil
 	case single != nil && single.Trouble() != nil:
 		return i.unavailableEverywhere(namespace, single.Trouble().Error())

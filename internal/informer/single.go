@@ -4,15 +4,11 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/nsinformer/nsinformer/internal/driver"
 	"github.com/nsinformer/nsinformer/internal/listwatch"
 	"github.com/nsinformer/nsinformer/internal/store"
 )
-
-// returnGap is the least time for which a fixed namespace stays withdrawn.
-const returnGap = 2 * time.Second
 
 // A singleLoop is the one loop of an informer that watches cluster-wide, or in a fixed namespace.
 type singleLoop struct {
@@ -20,8 +16,7 @@ type singleLoop struct {
 	informer     *Informer
 	markComplete func()
 
-	blind     atomic.Bool // the informer has synced, and has no list
-	withdrawn atomic.Bool // it had one, until the fixed namespace denied it
+	blind atomic.Bool // the informer has synced, and has no list
 }
 
 // followSingle fills the store from one watch, outside the life cycle. A confirmed denial withdraws a fixed
@@ -31,33 +26,35 @@ func (i *Informer) followSingle(clusterScoped bool, markComplete func()) {
 		Driver: i.driver, Member: member{i}, Fixed: i.spec.Fixed, ClusterScoped: clusterScoped, MayBeDenied: clusterScoped && i.spec.Optional,
 	}}
 	i.single.Store(l)
-	for running := true; running; running = listwatch.Sleep(i.ctx, returnGap) {
-		l.run()
+	l.run(false)
+	for listwatch.Sleep(i.ctx, i.driver.Options.Lifecycle.Drain) {
+		l.run(true)
 	}
 }
 
 // run loads a new partition and keeps it up to date, until that is withdrawn or the informer stops.
-func (l *singleLoop) run() {
+// returning says that an earlier one was withdrawn.
+func (l *singleLoop) run(returning bool) {
 	i := l.informer
 	ctx, cancel := context.WithCancel(i.ctx)
 	defer cancel()
-	partition := i.store.Partition(l.Fixed, l.withdrawn.Load())
+	partition := i.store.Partition(l.Fixed, returning)
 	defer partition.Release()
 	show := sync.OnceFunc(func() { store.Show(partition) })
 	s := &sink{informer: i, partition: partition, onEvent: func() {}, report: func(err error) {
 		show()
 		l.blind.Store(false)
-		l.withdrawn.Store(false)
 		l.Set(err)
 		l.markComplete()
 	}}
 	loop := i.newLoop(l.Fixed, s)
 	loop.Pacer, loop.Current = i.driver.Pacer, func() { s.loaded(nil) }
-	if l.withdrawn.Load() {
+	if returning {
 		loop.ExpectDenial()
 	}
+	var guard *driver.Guard
 	if l.Fixed != "" {
-		guard := i.driver.Guard(l.Fixed, member{i}, loop)
+		guard = i.driver.Guard(l.Fixed, member{i}, loop)
 		defer guard.Release()
 		s.onEvent = guard.Event
 	}
@@ -69,10 +66,9 @@ func (l *singleLoop) run() {
 		}
 		l.Set(failure.Err)
 		switch {
-		case failure.Verdict == listwatch.Denied && l.Fixed != "" && i.store.Holds(l.Fixed):
+		case failure.Verdict == listwatch.Denied && guard != nil && i.store.Holds(l.Fixed):
 			l.blind.Store(true) // which fences writes before readers can tell
-			l.withdrawn.Store(true)
-			store.Hide(partition)
+			guard.Withdraw(partition)
 			cancel()
 		case failure.Verdict != listwatch.NoVerdict && (i.spec.Optional || i.spec.SyncsWhenHopeless):
 			l.blind.Store(!i.store.HoldsAny())
