@@ -106,7 +106,7 @@ func TestSoak(t *testing.T) {
 	converge(passing)
 	assert.Zero(t, deletions.Load(), "nothing was deleted")
 
-	// The slack is for connections and their buffers, and for requests in flight.
+	// The slack is for requests in flight and for buffers: HTTP/2 keeps 1 kB for each watch once it has delivered anything.
 	// The fence never lapses, so the name of each namespace that has left stays in a set.
 	const bytesPerName = 80
 	var heap, goroutines int
