@@ -38,7 +38,6 @@ func TestNamespaceThatIsCreatedAgainUnwantedIsNoLongerGone(t *testing.T) {
 			_, err := admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tenant, Labels: label}}, metav1.CreateOptions{})
 			require.NoError(t, err)
 			user.Grant(tenant)
-			user.GrantRules(tenant, testbed.Rule("", "configmaps", "create"))
 			config := user.Config()
 			scope := newScope(t, config, build(config, tenant, namespaces.Filter{Selector: label.AsSelector()}), informers.ScopeOptions{})
 			client := kubernetes.NewForConfigOrDie(config)

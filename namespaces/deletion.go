@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // that loses its label looks just the same. And an event can be minutes old, with the Namespace
 // created again since, and full of objects that the consumer would take for deleted.
 func (w *discoveryWatch) checkDeletions(ctx context.Context) {
-	for awaitSignal(ctx, w.checkDue) {
+	for mailbox.AwaitSignal(ctx, w.checkDue) {
 		backoff, began := listwatch.Backoff(), time.Now()
 		for !w.checkDeparted(ctx) && listwatch.Sleep(ctx, backoff.Step()) {
 			if time.Since(began) > deletionPatience {
@@ -64,7 +65,7 @@ func (w *discoveryWatch) checkDeparted(ctx context.Context) bool {
 		w.departed.Delete(name)
 		if !existing.Has(name) {
 			w.out.markDeleted(name)
-			signal(w.deletionSeen)
+			mailbox.Signal(w.deletionSeen)
 		}
 	}
 	w.retrying = err != nil

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 )
 
 const discoveryRemedy = `grant {apiGroups: [""], resources: [namespaces], verbs: [list, watch]} through a ClusterRoleBinding, ` +
@@ -172,7 +173,7 @@ func (w *discoveryWatch) forget(name string, maybeDeleted bool) {
 	// A Project also vanishes when the controller loses its rights there, and nothing tells that from a deletion.
 	if maybeDeleted && !w.projects && w.out.wanted.Has(name) {
 		w.departed.Insert(name)
-		signal(w.checkDue)
+		mailbox.Signal(w.checkDue)
 	}
 	if !w.departed.Has(name) || w.retrying {
 		w.out.setWanted(name, false)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 )
 
 const (
@@ -52,7 +53,7 @@ func (e except) Watch(ctx context.Context, report func(Change)) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { e.difference.Watch(ctx, w.apply) })
-	for awaitSignal(ctx, w.due) && listwatch.Sleep(ctx, rereadPause) {
+	for mailbox.AwaitSignal(ctx, w.due) && listwatch.Sleep(ctx, rereadPause) {
 		w.admitWaiting(ctx)
 	}
 }
@@ -82,7 +83,7 @@ func (w *exceptWatch) apply(change Change) {
 	w.waiting.Delete(change.Removed...).Insert(change.Added...)
 	w.out.passOn(change)
 	w.out.flush(false)
-	signal(w.due)
+	mailbox.Signal(w.due)
 }
 
 // admitWaiting wants those of the waiting names that a new watch finds too.
@@ -110,7 +111,7 @@ func (w *exceptWatch) admitWaiting(ctx context.Context) {
 	// Steady churn must not put off the answer, so the answer does not wait for names that came during the reading.
 	w.out.flush(answered && err == nil && (!w.out.answered || len(w.waiting) == 0))
 	if len(w.waiting) > 0 {
-		signal(w.due)
+		mailbox.Signal(w.due)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 )
 
 var errNoNamespace = errors.New("the namespace does not exist")
@@ -78,7 +79,7 @@ func (w *labelledWatch) apply(ctx context.Context, change Change) {
 	}
 	for _, name := range change.Touched {
 		if c := w.followed[name]; c != nil {
-			signal(c.touched)
+			mailbox.Signal(c.touched)
 		}
 	}
 	for _, name := range change.Added {

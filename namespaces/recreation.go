@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 )
 
 // DeletionLasts is how long a consumer may take a name in [Change.Deleted] for deleted. A source looks out for
@@ -18,7 +19,7 @@ const DeletionLasts = time.Hour
 // watchForRecreations runs until ctx ends. The selector hides a Namespace that is created again
 // without the labels, so a second watch follows all Namespaces while the last deletion lasts.
 func (w *discoveryWatch) watchForRecreations(ctx context.Context) {
-	for awaitSignal(ctx, w.deletionSeen) {
+	for mailbox.AwaitSignal(ctx, w.deletionSeen) {
 		watchCtx, stop := context.WithCancel(ctx)
 		var watching sync.WaitGroup
 		watching.Go(func() {
@@ -26,7 +27,7 @@ func (w *discoveryWatch) watchForRecreations(ctx context.Context) {
 		})
 		for again := true; again; {
 			lasting, cancel := context.WithTimeout(ctx, DeletionLasts)
-			again = awaitSignal(lasting, w.deletionSeen)
+			again = mailbox.AwaitSignal(lasting, w.deletionSeen)
 			cancel()
 		}
 		stop()
@@ -50,7 +51,7 @@ func (r recreationWatch) listed(objects []runtime.Object) {
 		name := namespace.GetName()
 		if w.out.markExisting(name); w.checking.Has(name) {
 			w.checking.Delete(name) // the check under way may have come too early to find it
-			signal(w.checkDue)
+			mailbox.Signal(w.checkDue)
 		}
 	}
 	w.out.flush(false)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 	"github.com/nsinformer/nsinformer/namespaces"
 	"github.com/nsinformer/nsinformer/rbacprobe/internal/selection"
 )
@@ -162,20 +163,13 @@ func (b *binder) watch(ctx context.Context) error {
 // An alarm is a listwatch.Sink that only signals that something has changed.
 type alarm chan struct{}
 
-func (a alarm) ring() {
-	select {
-	case a <- struct{}{}:
-	default:
-	}
-}
-
 func (a alarm) Replace([]runtime.Object, string) error {
-	a.ring()
+	mailbox.Signal(a)
 	return nil
 }
 
 func (a alarm) Apply(event watch.Event, _ string) {
 	if event.Type != watch.Bookmark {
-		a.ring()
+		mailbox.Signal(a)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsinformer/nsinformer/internal/lifecycle"
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 	"github.com/nsinformer/nsinformer/internal/rights"
 	"github.com/nsinformer/nsinformer/internal/store"
 )
@@ -83,16 +84,8 @@ func (d *Driver) trackUnwanted(namespace string) {
 func (d *Driver) guardedNeeds(namespace string) (needs []rights.Need) {
 	for g := range d.guards[namespace] {
 		if g.member.Store().Holds(namespace) {
-			needs = append(needs, rights.Need{Permissions: g.member.Needs().permissions, Prompt: func(rbacv1.PolicyRule) { signal(g.verify) }})
+			needs = append(needs, rights.Need{Permissions: g.member.Needs().permissions, Prompt: func(rbacv1.PolicyRule) { mailbox.Signal(g.verify) }})
 		}
 	}
 	return needs
-}
-
-// signal leaves a token in a channel of capacity one, unless one is there.
-func signal(due chan<- struct{}) {
-	select {
-	case due <- struct{}{}:
-	default:
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsinformer/nsinformer/internal/lifecycle"
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 	"github.com/nsinformer/nsinformer/internal/rights"
 	"github.com/nsinformer/nsinformer/internal/store"
 )
@@ -151,7 +152,7 @@ func (d *Driver) needs(namespace string) (needs []rights.Need) {
 		t := d.tasks[feed]
 		needs = append(needs, rights.Need{Permissions: t.member.Needs().permissions, Prompt: func(doubt rbacv1.PolicyRule) {
 			t.doubt.Store(&doubt)
-			signal(t.verify)
+			mailbox.Signal(t.verify)
 		}})
 	}
 	for _, feed := range denied {

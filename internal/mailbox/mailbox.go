@@ -1,4 +1,5 @@
 // Package mailbox passes values out from under a lock, in order, to one reader that may be slow.
+// [Signal] is for a reader that only needs to be woken.
 package mailbox
 
 import (
@@ -22,10 +23,7 @@ func (m *Mailbox[T]) Put(values ...T) {
 	m.mu.Lock()
 	m.values = append(m.values, values...)
 	m.mu.Unlock()
-	select {
-	case m.filled <- struct{}{}:
-	default:
-	}
+	Signal(m.filled)
 }
 
 // All yields values as they come, until ctx ends.

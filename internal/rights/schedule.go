@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 )
 
 const (
@@ -156,14 +158,7 @@ func (s *Schedule) prompt(namespace string, p prompt, focus Focus, twice bool) {
 
 func (s *Schedule) ask(e *entry, p prompt, at time.Time) {
 	s.due[p][e] = at
-	s.signal()
-}
-
-func (s *Schedule) signal() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+	mailbox.Signal(s.changed)
 }
 
 // run makes checks until ctx ends, and returns when the last has.
@@ -287,5 +282,5 @@ func (s *Schedule) finish(e *entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e.checking = false
-	s.signal()
+	mailbox.Signal(s.changed)
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsinformer/nsinformer/internal/listwatch"
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 	"github.com/nsinformer/nsinformer/internal/problems"
 	"github.com/nsinformer/nsinformer/namespaces"
 	"github.com/nsinformer/nsinformer/rbacprobe"
@@ -46,12 +47,8 @@ func (w *watchState) afterPass(i int, pass rbacprobe.Pass) {
 	w.passes[i] = pass
 	w.problems.Put(struct{}{}, "binding", combine(w.passes).Err)
 	w.mu.Unlock()
-	for _, signal := range []chan struct{}{w.toPublish, w.toSearch} {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
-	}
+	mailbox.Signal(w.toPublish)
+	mailbox.Signal(w.toSearch)
 }
 
 func (w *watchState) latest() rbacprobe.Pass {

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsinformer/nsinformer/internal/mailbox"
 	"github.com/nsinformer/nsinformer/internal/problems"
 	"github.com/nsinformer/nsinformer/namespaces"
 )
@@ -61,10 +62,7 @@ func (s *Selection) apply(change namespaces.Change) {
 		s.problems.Put(struct{}{}, subject, err)
 	}
 	if s.answered || s.shared || s.problems.Len() > 0 {
-		select {
-		case s.Changed <- struct{}{}:
-		default:
-		}
+		mailbox.Signal(s.Changed)
 	}
 }
 
